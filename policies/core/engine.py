@@ -1,0 +1,143 @@
+"""The one way through for every pod: settings, undo, policies, guard, record."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import orjson
+
+from policies.core.config import Config
+from policies.core.defaulting import with_pod_level_defaults
+from policies.core.futures import Futures
+from policies.core.pod import Pod
+from policies.core.reading import UnreadableError, read_pod
+from policies.core.record import (
+    AUDIT_ANNOTATION,
+    RECORD_ANNOTATION,
+    BrokenRecordError,
+    Record,
+    read_record,
+)
+from policies.core.registry import Registry
+from policies.core.settings import PREFIX, Mode, Problem, Selection, own_entries, select
+from policies.core.sizing import Sizing, size
+from policies.core.surroundings import Surroundings
+from policies.core.undo import undo
+from policies.core.warnings import as_warnings, record_warnings
+
+_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+# etcd refuses objects above 1.5 MiB, and the record and patch must not push a pod over that.
+MAX_POD_BYTES = 2**20
+_SELECTIONS_REMEMBERED = 1024
+
+
+@dataclass(frozen=True)
+class Edit:
+    """How the pod that was received is to be changed. None removes a label or annotation."""
+
+    before: Pod
+    after: Pod
+    annotations: Mapping[str, str | None] = field(default_factory=dict)
+    labels: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    mode: Mode
+    # Before podfit's changes, with those of an earlier call undone, and after them.
+    written: Pod
+    sized: Pod
+    record: Record = field(default_factory=Record)
+    # In audit mode this leaves every size as it was received.
+    edit: Edit | None = None
+    warnings: Sequence[str] = ()
+    problems: Sequence[Problem] = ()
+    # By name, the policies that raised or proposed nonsense.
+    failures: Mapping[str, BaseException] = field(default_factory=dict)
+    # A policy would decide better with `Surroundings.task_run`: fetch it and ask again.
+    wants_task_run: bool = False
+
+
+class Engine:
+    def __init__(self, registry: Registry, config: Config | None = None) -> None:
+        self.registry = registry
+        self.config = config or Config()
+        self._for_labels = lru_cache(_SELECTIONS_REMEMBERED)(self._select_for_labels)
+
+    def selection(
+        self, labels: Mapping[str, str], annotations: Mapping[str, str] | None = None
+    ) -> Selection:
+        """The mode and policies that a namespace's labels and a pod's annotations amount to."""
+        overrides = own_entries(annotations or {})
+        for description in self.registry.annotations:
+            overrides.pop(description, None)
+        if overrides:
+            return select(self.registry, self.config, own_entries(labels), overrides)
+        return self._for_labels(tuple(own_entries(labels).items()))
+
+    def _select_for_labels(self, labels: tuple[tuple[str, str], ...]) -> Selection:
+        return select(self.registry, self.config, dict(labels), {})
+
+    def review(self, manifest: object, surroundings: Surroundings) -> Outcome:
+        """Size a pod that is being created. Raises UnreadableError if it is not a usable pod."""
+        received = with_pod_level_defaults(read_pod(manifest))
+        if _MIRROR_ANNOTATION in received.annotations:
+            return Outcome("off", received, received)
+        selection = self.selection(surroundings.labels, received.annotations)
+        messages = [problem.message for problem in selection.problems]
+        if selection.mode == "off":
+            warnings = as_warnings(messages)
+            return Outcome(
+                "off", received, received, warnings=warnings, problems=selection.problems
+            )
+
+        try:
+            written, sizing = _size_afresh(received, selection, surroundings)
+        except BrokenRecordError as error:
+            messages.append(f"ignored the annotation {RECORD_ANNOTATION}: {error}")
+            written, sizing = received, size(received, selection, surroundings)
+        if sizing.record:
+            _check_storable(manifest)
+        messages += record_warnings(sizing.record, audit=selection.mode == "audit")
+        return Outcome(
+            mode=selection.mode,
+            written=written,
+            sized=sizing.pod,
+            record=sizing.record,
+            edit=self._edit(received, sizing, selection.mode),
+            warnings=as_warnings(messages),
+            problems=selection.problems,
+            failures={s.policy.name: s.failure for s in sizing.stages if s.failure is not None},
+            wants_task_run=sizing.asked_for_task_run and surroundings.task_run is None,
+        )
+
+    def _edit(self, received: Pod, sizing: Sizing, mode: Mode) -> Edit:
+        if mode == "audit":
+            return Edit(received, received, {AUDIT_ANNOTATION: sizing.record_text})
+        marked = {stage.policy.marker for stage in sizing.stages if stage.changed}
+        return Edit(
+            received,
+            sizing.pod,
+            {RECORD_ANNOTATION: sizing.record_text, AUDIT_ANNOTATION: None},
+            {PREFIX + key: "true" if key in marked else None for key in self.registry.markers},
+        )
+
+
+def _size_afresh(received: Pod, selection: Selection, around: Surroundings) -> tuple[Pod, Sizing]:
+    text = received.annotations.get(RECORD_ANNOTATION)
+    written = received if text is None else undo(received, read_record(text), around)
+    sizing = size(written, selection, around)
+    # It is the result that is judged, not the undone pod: that may be over a quota which the
+    # folded pod fits, and ignoring a true record would fold the pod a second time.
+    if written is not received and Futures(received, around).new_refusals(sizing.pod):
+        raise BrokenRecordError("undoing it would get the pod refused")
+    return written, sizing
+
+
+def _check_storable(manifest: object) -> None:
+    try:
+        too_large = len(orjson.dumps(manifest)) > MAX_POD_BYTES
+    except orjson.JSONEncodeError as error:
+        raise UnreadableError(f"it is not plain JSON ({error})") from None
+    if too_large:
+        raise UnreadableError(f"it is larger than {MAX_POD_BYTES // 2**20} MiB")

@@ -1,0 +1,149 @@
+"""The nodes that a pod can land on."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from policies.core.operating_system import labels_mean_windows, required_node_terms
+from policies.core.pod import Amounts, Json, Pod
+from policies.core.quantity import CPU
+from policies.core.reading import read_amounts, read_strings
+from policies.core.selectors import satisfies
+
+# podfit's own extended resources come and go with load, and say nothing of a node's size.
+_OWN_RESOURCES = "podfit.io/"
+_PLACEMENTS_REMEMBERED = 64
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+class Node(NamedTuple):
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    allocatable: Amounts
+
+
+def read_node(manifest: Json) -> Node:
+    metadata, status = manifest["metadata"], manifest.get("status") or {}
+    labels = read_strings(metadata.get("labels"), "metadata.labels")
+    allocatable = read_amounts(status.get("allocatable") or status.get("capacity"), "allocatable")
+    return Node(
+        name=metadata["name"],
+        # Thousands of nodes repeat the same few labels.
+        labels={sys.intern(key): sys.intern(value) for key, value in labels.items()},
+        taints=tuple(
+            Taint(taint["key"], taint.get("value") or "", taint["effect"])
+            for taint in (manifest.get("spec") or {}).get("taints") or ()
+            if taint["effect"] != "PreferNoSchedule"
+        ),
+        allocatable={
+            sys.intern(resource): amount
+            for resource, amount in allocatable.items()
+            if amount and not resource.startswith(_OWN_RESOURCES)
+        },
+    )
+
+
+class Nodes:
+    """A fixed set of nodes. Pods that are placed alike share one search through it."""
+
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self._by_name = {node.name: node for node in nodes if CPU in node.allocatable}
+        self._matching = lru_cache(_PLACEMENTS_REMEMBERED)(self._search)
+
+    def smallest_cpu(self, pod: Pod) -> int | None:
+        """Allocatable CPU of the smallest node that the pod can land on, if any is known."""
+        return _first_with_room(pod, self._candidates(pod))
+
+    def largest_cpu(self, pod: Pod) -> int | None:
+        """Allocatable CPU of the largest node that the pod can land on, if any is known."""
+        return _first_with_room(pod, reversed(self._candidates(pod)))
+
+    def _candidates(self, pod: Pod) -> Sequence[Node]:
+        if name := pod.spec.get("nodeName"):
+            return [self._by_name[name]] if name in self._by_name else []
+        terms = required_node_terms(pod.spec)
+        placement = _Placement(
+            pod.is_windows,
+            pod.spec.get("nodeSelector") or {},
+            terms,
+            pod.spec.get("tolerations") or (),
+        )
+        if name := _pinned_node(terms):
+            node = self._by_name.get(name)
+            return [node] if node and placement.accepts(node) else []
+        return self._matching(orjson.dumps(tuple(placement)))
+
+    def _search(self, placement_json: bytes) -> Sequence[Node]:
+        return list(filter(_Placement(*orjson.loads(placement_json)).accepts, self._by_cpu))
+
+    @cached_property
+    def _by_cpu(self) -> Sequence[Node]:
+        return sorted(self._by_name.values(), key=lambda node: node.allocatable[CPU])
+
+
+class _Placement(NamedTuple):
+    windows: bool
+    selector: Mapping[str, str]
+    terms: Sequence[Json]
+    tolerations: Sequence[Json]
+
+    def accepts(self, node: Node) -> bool:
+        return (
+            self.selector.items() <= node.labels.items()
+            and (not self.windows or labels_mean_windows(node.labels))
+            and all(map(self._tolerates, node.taints))
+            and (not self.terms or any(_term_matches(term, node) for term in self.terms))
+        )
+
+    def _tolerates(self, taint: Taint) -> bool:
+        return any(
+            (toleration.get("key") or taint.key) == taint.key
+            and (toleration.get("effect") or taint.effect) == taint.effect
+            and (
+                toleration.get("operator") == "Exists"
+                or (toleration.get("value") or "") == taint.value
+            )
+            for toleration in self.tolerations
+        )
+
+
+def _term_matches(term: Json, node: Node) -> bool:
+    expressions, fields = term.get("matchExpressions") or (), term.get("matchFields") or ()
+    return (
+        bool(expressions or fields)
+        and all(satisfies(node.labels.get(each.get("key")), each) for each in expressions)
+        and all(satisfies(node.name, each) for each in fields)
+    )
+
+
+def _pinned_node(terms: Sequence[Json]) -> str | None:
+    """The node of a DaemonSet's pod: each has its own, so a search would never be shared."""
+    match terms:
+        case [{"matchFields": [{"operator": "In", "values": [str(name)]}]}]:
+            return name
+    return None
+
+
+def _first_with_room(pod: Pod, nodes: Iterable[Node]) -> int | None:
+    needs = [
+        (resource, amount)
+        for resource, amount in pod.charged("requests").items()
+        if amount and not resource.startswith(_OWN_RESOURCES)
+    ]
+    for node in nodes:
+        # A node in a file may list its CPU alone, but a device that it does not list, it lacks.
+        if all(
+            node.allocatable.get(resource, 0 if "/" in resource else amount) >= amount
+            for resource, amount in needs
+        ):
+            return node.allocatable[CPU]
+    return None

@@ -1,0 +1,74 @@
+"""What the engine knows about the world around a pod: plain data, gathered beforehand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from policies.core.limit_range import Bound, LimitRange
+from policies.core.nodes import Nodes
+from policies.core.pod import Json, Priority
+from policies.core.quota import Quota
+from policies.core.resources import Side
+
+
+class PriorityClass(NamedTuple):
+    priority: Priority
+    global_default: bool
+
+
+def read_priority_class(manifest: Json) -> PriorityClass:
+    priority = Priority(
+        manifest["metadata"]["name"],
+        manifest.get("value") or 0,
+        manifest.get("preemptionPolicy") or "PreemptLowerPriority",
+    )
+    return PriorityClass(priority, bool(manifest.get("globalDefault")))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    labels: Mapping[str, str] = field(default_factory=dict)
+    limit_ranges: Sequence[LimitRange] = ()
+    quotas: Sequence[Quota] = ()
+    nodes: Nodes = field(default_factory=Nodes)
+    priority_classes: Mapping[str, PriorityClass] = field(default_factory=dict)
+    # The TaskRun that owns the pod. It is fetched only after a policy has asked for it.
+    task_run: Json | None = None
+    # Major and minor version of the API server. Offline, the newest one tested is assumed.
+    kubernetes_version: tuple[int, int] = (1, 34)
+
+    @cached_property
+    def container_bounds(self) -> Sequence[Bound]:
+        return [b for each in self.limit_ranges for b in each.bounds if b.scope == "container"]
+
+    @cached_property
+    def pod_bounds(self) -> Sequence[Bound]:
+        return [b for each in self.limit_ranges for b in each.bounds if b.scope == "pod"]
+
+    def least_request(self, resource: str, limit: int | None = None) -> int:
+        """The lowest request that the LimitRanges allow a container with this limit."""
+        bounds = (bound for bound in self.container_bounds if bound.resource == resource)
+        return max((bound.least_request(limit) for bound in bounds), default=0)
+
+    def greatest_limit(self, resource: str, request: int | None = None) -> int | None:
+        """The highest limit that the LimitRanges allow a container with this request."""
+        bounds = (bound for bound in self.container_bounds if bound.resource == resource)
+        limits = (bound.greatest_limit(request) for bound in bounds)
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def defaults(self, side: Side, resource: str) -> list[int]:
+        """What LimitRanger may fill in. If LimitRanges disagree, it picks one at random."""
+        tables = (
+            each.default_requests if side == "requests" else each.default_limits
+            for each in self.limit_ranges
+        )
+        return [table[resource] for table in tables if resource in table]
+
+    def priority(self, class_name: str) -> Priority | None:
+        """What a pod that names this class, or none, is given. None if there is no such class."""
+        if class_name:
+            named = self.priority_classes.get(class_name)
+            return named.priority if named else None
+        defaults = (each.priority for each in self.priority_classes.values() if each.global_default)
+        return min(defaults, key=lambda priority: priority.value, default=Priority())
