@@ -1,0 +1,24 @@
+"""The `podfit.io/budget` annotation: what a pod's steps request together."""
+
+from policies.core.quantity import COMPUTE_RESOURCES, CPU
+from policies.core.settings import split_names
+from policies.core.text import advice, quoted
+from policies.core.values import parse_bytes, parse_cpu
+
+BUDGET_ANNOTATION = "podfit.io/budget"
+
+
+def read_budget(text: str) -> dict[str, int]:
+    """Read `cpu=2,memory=4Gi`. Raises ValueError with the cause."""
+    budget: dict[str, int] = {}
+    for entry in split_names(text):
+        name, equals, quantity = entry.partition("=")
+        resource = name.strip().lower()
+        if not equals:
+            raise ValueError(f"{quoted(entry)} is not like cpu=2")
+        if resource not in COMPUTE_RESOURCES:
+            raise ValueError(f"{quoted(name)} does not fold; {advice(resource, COMPUTE_RESOURCES)}")
+        if resource in budget:
+            raise ValueError(f"{resource} is given twice")
+        budget[resource] = (parse_cpu if resource == CPU else parse_bytes)(quantity.strip())
+    return budget
