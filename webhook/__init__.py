@@ -1,0 +1,1 @@
+"""Everything in podfit that touches the world. It exports nothing."""

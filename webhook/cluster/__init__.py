@@ -1,0 +1,1 @@
+"""Surroundings for the engine, from a live cluster or from manifests."""

@@ -1,0 +1,152 @@
+"""The Kubernetes API as plain JSON.
+
+The `kubernetes` package is used for credentials and transport only. Its typed models refuse
+objects that the API server accepts, and its informer neither backs off nor notices silence.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+import urllib3
+import yaml
+from kubernetes import config as kube_config
+from kubernetes.client import ApiClient, ApiException, Configuration
+
+Object = dict[str, Any]
+Query = Mapping[str, str | int]
+
+_CONNECT_SECONDS = 3.0
+_READ_SECONDS = 30.0
+# Small enough that parsing one page of Nodes does not hold up a review.
+_PAGE_SIZE = 100
+
+
+class ApiError(Exception):
+    """A call failed. `status` is the HTTP status, or None if no answer came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class KubeconfigError(ValueError):
+    """There are no usable credentials."""
+
+
+class Api:
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        """Use the given kubeconfig, else $KUBECONFIG, else the pod's own account, else ~/.kube."""
+        configuration = Configuration(retries=urllib3.Retry(False))
+        configuration.keep_alive = True
+        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+        try:
+            if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+                kube_config.load_incluster_config(configuration)
+            else:
+                kube_config.load_kube_config(
+                    kubeconfig, context, configuration, persist_config=False
+                )
+        except (
+            kube_config.ConfigException,
+            yaml.YAMLError,
+            OSError,
+            TypeError,
+            ValueError,
+        ) as error:
+            # A YAML error would quote the file, credentials and all.
+            cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
+            raise KubeconfigError(
+                f"cannot use {kubeconfig or 'the default kubeconfig'}: {cause}"
+            ) from None
+        self._client = ApiClient(configuration)
+
+    def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> Object:
+        return self.request("GET", path, query, timeout=timeout)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        body: object = None,
+        *,
+        content_type: str = "application/json",
+        timeout: float = _READ_SECONDS,
+    ) -> Object:
+        with self._response(method, path, query, timeout, body, content_type) as response:
+            answer: Object = orjson.loads(response.data)
+            return answer
+
+    def pages(self, path: str, query: Query | None = None) -> Iterator[Object]:
+        """A collection, page by page. All pages are of one resource version."""
+        query = {"limit": _PAGE_SIZE, **(query or {})}
+        while True:
+            page = self.get(path, query)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def watch(
+        self, path: str, version: str, seconds: int, query: Query | None = None
+    ) -> Iterator[Object]:
+        """Events after `version`, for `seconds`. Silence for longer means a dead connection."""
+        query = {
+            **(query or {}),
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": seconds,
+        }
+        with self._response("GET", path, query, seconds + _CONNECT_SECONDS) as response:
+            for line in response:
+                event = orjson.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("message", ""), event["object"].get("code"))
+                yield event
+
+    @contextmanager
+    def _response(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        timeout: float,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Iterator[urllib3.HTTPResponse]:
+        try:
+            _, url, headers, _, _ = self._client.param_serialize(
+                method,
+                path,
+                query_params=list((query or {}).items()),
+                header_params={"Accept": "application/json", "Content-Type": content_type},
+                auth_settings=["BearerToken"],
+            )
+            timeouts = (min(_CONNECT_SECONDS, timeout), timeout)
+            response = self._client.call_api(method, url, headers, body, None, timeouts).response
+            try:
+                if response.status >= 400:
+                    raise ApiError(_failure_message(response), response.status)
+                yield response
+            finally:
+                # After a full read this is a no-op; otherwise it keeps the rest out of the pool.
+                response.close()
+                response.release_conn()
+        except (
+            urllib3.exceptions.HTTPError,
+            ApiException,
+            OSError,
+            orjson.JSONDecodeError,
+        ) as error:
+            raise ApiError(f"no usable answer from the API server: {error}") from None
+
+
+def _failure_message(response: urllib3.HTTPResponse) -> str:
+    try:
+        return str(orjson.loads(response.data)["message"])
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        return f"HTTP {response.status} {response.reason}"

@@ -1,0 +1,104 @@
+"""Surroundings from a fixed set of objects, for running with no cluster."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from policies.core.limit_range import LimitRange, read_limit_range
+from policies.core.nodes import Node, Nodes, read_node
+from policies.core.pod import Json
+from policies.core.quota import Quota, read_quota
+from policies.core.reading import UnreadableError, read_strings
+from policies.core.surroundings import PriorityClass, Surroundings, read_priority_class
+from policies.core.text import quoted
+from webhook.cluster.source import UnavailableError
+from webhook.documents.load import DocumentError, load_objects, read_file
+
+
+class StaticSource:
+    """Add every object first, then ask. An object with no namespace is in every namespace."""
+
+    def __init__(self) -> None:
+        self.labels: dict[str, Mapping[str, str]] = {}
+        self._limit_ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
+        self._quotas: dict[str, dict[str, Quota]] = defaultdict(dict)
+        self._task_runs: dict[str, dict[str, Json]] = defaultdict(dict)
+        self._node_list: list[Node] = []
+        self._priority_classes: dict[str, PriorityClass] = {}
+
+    def add(self, manifest: Json) -> None:
+        """Take in an object; other kinds are ignored. Raises UnreadableError."""
+        try:
+            self._add(manifest)
+        except UnreadableError as error:
+            name = quoted(manifest["metadata"]["name"])
+            raise UnreadableError(f"{manifest['kind']} {name}: {error}") from None
+        except (KeyError, TypeError, AttributeError):
+            raise UnreadableError(f"a {manifest['kind']} lacks its name, or is misshapen") from None
+
+    def _add(self, manifest: Json) -> None:
+        metadata = manifest.get("metadata") or {}
+        match manifest["kind"]:
+            case "Namespace":
+                self.labels[metadata["name"]] = read_strings(metadata.get("labels"), "labels")
+            case "LimitRange":
+                self._limit_ranges[_namespace(metadata)][metadata["name"]] = read_limit_range(
+                    manifest
+                )
+            case "ResourceQuota":
+                self._quotas[_namespace(metadata)][metadata["name"]] = read_quota(manifest)
+            case "TaskRun" if "name" in metadata:
+                self._task_runs[_namespace(metadata)][metadata["name"]] = manifest
+            case "Node":
+                self._node_list.append(read_node(manifest))
+            case "PriorityClass":
+                self._priority_classes[metadata["name"]] = read_priority_class(manifest)
+
+    def lookup(self, namespace: str) -> Surroundings:
+        limit_ranges = self._limit_ranges.get("", {}) | self._limit_ranges.get(namespace, {})
+        quotas = self._quotas.get("", {}) | self._quotas.get(namespace, {})
+        return Surroundings(
+            labels=self.labels.get(namespace, {}),
+            limit_ranges=tuple(limit_ranges.values()),
+            quotas=tuple(quotas.values()),
+            nodes=self._nodes,
+            priority_classes=self._priority_classes,
+        )
+
+    def find_task_run(self, namespace: str, owner: Json) -> Json | None:
+        task_runs = self._task_runs.get("", {}) | self._task_runs.get(namespace, {})
+        return task_runs.get(owner.get("name", ""))
+
+    @cached_property
+    def _nodes(self) -> Nodes:
+        return Nodes(self._node_list)
+
+    def start(self) -> None:
+        """There is nothing to watch."""
+
+    def unready(self) -> list[str]:
+        return []
+
+    async def surroundings(self, namespace: str, deadline: float) -> Surroundings:
+        if namespace not in self.labels:
+            raise UnavailableError(f"there is no Namespace {quoted(namespace)} in --objects")
+        return self.lookup(namespace)
+
+    async def task_run(self, namespace: str, owner: Json, deadline: float) -> Json | None:
+        return self.find_task_run(namespace, owner)
+
+
+def _namespace(metadata: Json) -> str:
+    return str(metadata.get("namespace") or "")
+
+
+def load_static_source(paths: Iterable[Path]) -> StaticSource:
+    source = StaticSource()
+    for path in paths:
+        try:
+            for manifest in load_objects(read_file(path), str(path)):
+                source.add(manifest)
+        except UnreadableError as error:
+            raise DocumentError(f"{path}: {error}") from None
+    return source

@@ -1,0 +1,80 @@
+"""From the engine's edit to a JSON patch against the pod as it was received."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jsonpatch
+
+from policies.core.engine import Edit
+from policies.core.pod import Container, Json
+from policies.core.quantity import format_quantity
+from policies.core.resources import SIDES
+
+Operation = dict[str, Any]
+
+
+def json_patch(edit: Edit) -> list[Operation]:
+    """Only values that change are written. Diffing the whole pod would cost ten times as much."""
+    before, after = edit.before, edit.after
+    operations: list[Operation] = []
+    init_count = len(before.spec.get("initContainers") or ())
+    for index, (old, new) in enumerate(zip(before.containers, after.containers, strict=True)):
+        if old is not new:
+            where = (
+                f"initContainers/{index}"
+                if index < init_count
+                else f"containers/{index - init_count}"
+            )
+            operations += _resource_operations(f"/spec/{where}/resources", old, new)
+    if before.pod_level and after.pod_level:
+        operations += _resource_operations("/spec/resources", before.pod_level, after.pod_level)
+    if before.priority != after.priority:
+        # The Priority plugin refuses a pod in which these three disagree.
+        keys = ("priorityClassName", "priority", "preemptionPolicy")
+        for key, value in zip(keys, after.priority, strict=True):
+            operations.append({"op": "add", "path": f"/spec/{key}", "value": value})
+    operations += _metadata_operations(
+        before.metadata, annotations=edit.annotations, labels=edit.labels
+    )
+    return operations
+
+
+def _resource_operations(path: str, old: Container, new: Container) -> list[Operation]:
+    written = old.spec.get("resources") or {}
+    wanted = dict(written)
+    for side in SIDES:
+        was, now = old.side(side), new.side(side)
+        if was != now:
+            values = {k: v for k, v in (written.get(side) or {}).items() if k in now}
+            for resource, amount in now.items():
+                if amount != was.get(resource):
+                    values[resource] = format_quantity(amount, resource)
+            wanted[side] = values
+    if wanted == written:
+        return []
+    if not written:
+        return [{"op": "add", "path": path, "value": wanted}]
+    # Optimising would turn equal values into `move` operations.
+    diff = jsonpatch.JsonPatch.from_diff(written, wanted, optimization=False)
+    return [{**operation, "path": path + operation["path"]} for operation in diff.patch]
+
+
+def _metadata_operations(metadata: Json, **edits: Mapping[str, str | None]) -> Iterator[Operation]:
+    new_maps = {}
+    for name, entries in edits.items():
+        current = metadata.get(name) or {}
+        if not current:
+            if added := {key: value for key, value in entries.items() if value is not None}:
+                new_maps[name] = added
+            continue
+        for key, value in entries.items():
+            path = f"/metadata/{name}/{key.replace('~', '~0').replace('/', '~1')}"
+            if value is None and key in current:
+                yield {"op": "remove", "path": path}
+            elif value != current.get(key):
+                yield {"op": "add", "path": path, "value": value}
+    if metadata:
+        for name, added in new_maps.items():
+            yield {"op": "add", "path": f"/metadata/{name}", "value": added}
+    elif new_maps:
+        yield {"op": "add", "path": "/metadata", "value": new_maps}

@@ -1,0 +1,1 @@
+"""The admission server: reviews in, patches out."""

@@ -1,0 +1,84 @@
+"""From a review to its answer. Whatever goes wrong, the pod is allowed as it was written."""
+
+import logging
+from dataclasses import replace
+
+from policies.core.engine import Outcome
+from policies.core.reading import UnreadableError
+from policies.core.text import shortened
+from policies.core.warnings import as_warnings
+from webhook.cluster.source import Source, UnavailableError
+from webhook.config_file import ConfigFile
+from webhook.logs import fields
+from webhook.patch import json_patch
+from webhook.server import metrics
+from webhook.server.protocol import Answer, Review
+
+log = logging.getLogger(__name__)
+
+_LONGEST_NAME = 253
+
+
+class Reviewer:
+    def __init__(self, config: ConfigFile, source: Source) -> None:
+        self._config = config
+        self._source = source
+        for name in config.engine.registry.policies:
+            metrics.declare_policy(name)
+
+    async def answer(self, review: Review, deadline: float) -> Answer:
+        if not review.is_pod or review.operation != "CREATE":
+            metrics.count_skip("not-pod-creation")
+            return Answer()
+        try:
+            outcome = await self._size(review, deadline)
+            patch = json_patch(outcome.edit) if outcome.edit else []
+        except UnreadableError as error:
+            return _skip(review, "unreadable", f"podfit cannot read it: {error}")
+        except UnavailableError as error:
+            return _skip(review, "unavailable", f"its namespace cannot be read: {error}")
+        except Exception as error:  # noqa: BLE001 - a 500 would refuse the pod under `Fail`
+            return _skip(review, "error", f"podfit failed with {type(error).__name__}", error)
+        metrics.count_outcome(outcome)
+        _log_outcome(review, outcome)
+        return Answer(patch, outcome.warnings)
+
+    async def _size(self, review: Review, deadline: float) -> Outcome:
+        engine = self._config.engine
+        surroundings = await self._source.surroundings(review.namespace, deadline)
+        outcome = engine.review(review.pod, surroundings)
+        if (
+            outcome.wants_task_run
+            and (owner := outcome.written.owner("TaskRun"))
+            and (task_run := await self._source.task_run(review.namespace, owner, deadline))
+        ):
+            return engine.review(review.pod, replace(surroundings, task_run=task_run))
+        return outcome
+
+
+def _skip(review: Review, reason: str, cause: str, error: Exception | None = None) -> Answer:
+    metrics.count_skip(reason)
+    log.warning("pod left as written", extra=_about(review, cause=cause), exc_info=error)
+    return Answer(warnings=as_warnings([f"the pod is left as written, as {cause}"]))
+
+
+def _log_outcome(review: Review, outcome: Outcome) -> None:
+    for problem in outcome.problems:
+        log.warning("bad setting", extra=_about(review, cause=problem.message))
+    for policy, error in outcome.failures.items():
+        log.error("policy failed", extra=_about(review, policy=policy), exc_info=error)
+    record = outcome.record
+    level = logging.INFO if record else logging.DEBUG
+    if log.isEnabledFor(level):
+        counts = {"changes": len(record.changes), "withheld": len(record.withheld)}
+        log.log(level, "pod reviewed", extra=_about(review, mode=outcome.mode, **counts))
+
+
+def _about(review: Review, **details: object) -> dict[str, object]:
+    match review.pod:
+        case {"metadata": {"name": str(name)} | {"generateName": str(name)}}:
+            pod = shortened(name, _LONGEST_NAME)
+        case _:
+            pod = ""
+    namespace = shortened(review.namespace, _LONGEST_NAME)
+    return fields(namespace=namespace, pod=pod, dry_run=review.dry_run, **details)

@@ -1,0 +1,64 @@
+"""The life of the `podfit serve` process."""
+
+import asyncio
+import logging
+import signal
+import socket
+from dataclasses import dataclass
+
+from webhook.admin import admin_app
+from webhook.cluster.source import Source
+from webhook.config_file import ConfigFile
+from webhook.listeners import Server
+from webhook.logs import fields
+from webhook.server import metrics
+from webhook.server.app import admission_app
+from webhook.server.reviewer import Reviewer
+from webhook.tls.serving import ServingCertificate
+
+log = logging.getLogger(__name__)
+
+_RELOAD_SECONDS = 0.5
+
+
+@dataclass
+class Webhook:
+    config: ConfigFile
+    source: Source
+    certificate: ServingCertificate
+    admission_socket: socket.socket
+    admin_socket: socket.socket
+
+    def run(self) -> None:
+        admission = Server(
+            admission_app(Reviewer(self.config, self.source)),
+            ssl_context_factory=lambda _config, _default: self.certificate.context,
+        )
+        with asyncio.Runner(loop_factory=admission.config.get_loop_factory()) as runner:
+            runner.run(self._serve(admission))
+
+    async def _serve(self, admission: Server) -> None:
+        def unready() -> list[str]:
+            return ["shutting down"] if admission.should_exit else self.source.unready()
+
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, admission.handle_exit)
+        metrics.CONFIG_VALID.set_function(lambda: self.config.error is None)
+        self.source.start()
+        admin = Server(admin_app(unready))
+        port, admin_port = (
+            each.getsockname()[1] for each in (self.admission_socket, self.admin_socket)
+        )
+        log.info("serving", extra=fields(port=port, admin_port=admin_port))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(admin.serve([self.admin_socket]))
+            reloading = tasks.create_task(self._keep_reloading())
+            await admission.serve([self.admission_socket])
+            reloading.cancel()
+            admin.should_exit = True
+        log.info("stopped")
+
+    async def _keep_reloading(self) -> None:
+        while True:
+            await asyncio.sleep(_RELOAD_SECONDS)
+            await asyncio.to_thread(self.config.reload)
