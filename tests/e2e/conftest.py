@@ -1,0 +1,76 @@
+import secrets
+
+import pytest
+
+from tests.builders import node
+from tests.harness.control_plane import ControlPlane
+from tests.harness.podfit import Podfit
+from tests.harness.processes import eventually
+
+TASK_RUN_CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "taskruns.tekton.dev"},
+    "spec": {
+        "group": "tekton.dev",
+        "scope": "Namespaced",
+        "names": {"kind": "TaskRun", "plural": "taskruns"},
+        "versions": [
+            {
+                "name": "v1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {
+                        "type": "object",
+                        "x-kubernetes-preserve-unknown-fields": True,
+                    }
+                },
+            }
+        ],
+    },
+}
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def podfit(control_plane, tmp_path_factory):
+    """The podfit that the shared cluster calls."""
+    kube = control_plane.kube
+    with Podfit(tmp_path_factory.mktemp("podfit"), f"--kubeconfig={kube.kubeconfig}") as server:
+        server.register(kube)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kube(control_plane, podfit):
+    """A cluster with podfit in it, shared by all tests. Each works in namespaces of its own."""
+    return control_plane.kube
+
+
+@pytest.fixture(scope="session")
+def tekton(kube):
+    kube.create(TASK_RUN_CRD)
+    eventually(lambda: kube.request("GET", "/apis/tekton.dev/v1/taskruns").ok)
+
+
+@pytest.fixture
+def node_pool(kube):
+    """Makes a fake node that is tainted against other tests, and returns the spec that picks it."""
+    made = []
+
+    def add(cpu, labels=None):
+        name = f"node-{secrets.token_hex(4)}"
+        labels = {"pool": name, **(labels or {})}
+        taint = {"key": "pool", "value": name, "effect": "NoSchedule"}
+        made.append(kube.add_node(node(name, cpu, labels=labels, taints=[taint])))
+        return {"nodeSelector": labels, "tolerations": [taint]}
+
+    yield add
+    for stored in made:
+        kube.delete(kube.path(stored))

@@ -1,0 +1,69 @@
+"""The engine and the patch, with no server around them."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import jsonpatch
+
+from policies.core.config import read_config
+from policies.core.engine import Engine, Outcome
+from policies.core.registry import Registry, builtin_policies
+from tests.builders import record_of, sizes
+from webhook.cluster.static import StaticSource
+from webhook.patch import json_patch
+
+
+@dataclass
+class Result:
+    pod: dict
+    patch: list
+    outcome: Outcome
+
+    @property
+    def cpu(self):
+        return sizes(self.pod)
+
+    @property
+    def memory(self):
+        return sizes(self.pod, "memory")
+
+    @property
+    def storage(self):
+        return sizes(self.pod, "ephemeral-storage")
+
+    @property
+    def record(self):
+        return record_of(self.pod)
+
+    @property
+    def warnings(self):
+        return "\n".join(self.outcome.warnings)
+
+    @property
+    def withheld(self):
+        return "\n".join(each.why for each in self.outcome.record.withheld)
+
+
+@cache
+def registry(*plugins):
+    return Registry([*builtin_policies(), *plugins])
+
+
+def surroundings(labels=None, *objects):
+    source = StaticSource()
+    for manifest in objects:
+        source.add(manifest)
+    labels = {"mode": "enforce", **(labels or {})}
+    return replace(
+        source.lookup("team"),
+        labels={f"podfit.io/{key}": value for key, value in labels.items()},
+        task_run=source.find_task_run("team", {"name": "run"}),
+    )
+
+
+def admit(manifest, labels=None, *objects, config=None, plugins=()):
+    """One review in a namespace with these `podfit.io/` labels, in enforce mode by default."""
+    engine = Engine(registry(*plugins), read_config(config, registry(*plugins)))
+    outcome = engine.review(manifest, surroundings(labels, *objects))
+    patch = json_patch(outcome.edit) if outcome.edit else []
+    return Result(jsonpatch.apply_patch(manifest, patch), patch, outcome)
