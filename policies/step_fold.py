@@ -29,6 +29,9 @@ class StepFoldSettings(Settings):
     ephemeral_storage: bool = setting(
         "false", "Folds storage requests. Off, since files pile up from step to step."
     )
+    argo: bool = setting(
+        "false", "Folds Argo Workflows containerSets. Off, since Argo's users divide by hand."
+    )
 
 
 class StepFold(Policy):
@@ -56,6 +59,18 @@ class StepFold(Policy):
     the steps. Such requests are not folded again. To tell, podfit reads the owning TaskRun when
     all steps request the same, and leaves the requests as they are if it cannot.
 
+    With `argo`, a containerSet's total is the heaviest set of containers that its dependencies
+    let overlap, and under `largest` that set keeps its requests. A diamond of 1, then 2 beside 1,
+    then 1 needs 3 CPUs. A template that is unreadable or cyclic is left alone, with the reason.
+
+    **GitLab.** A runner's `helper` and `build` containers take turns, while services run beside
+    them. Say so in the runner's `config.toml`:
+
+    ```toml
+    [runners.kubernetes.pod_annotations]
+    "podfit.io/steps" = "helper,build"
+    ```
+
     **When it can hurt.** A step with a memory request of 0 is the kernel's first choice when the
     node runs out of memory; `spread` softens that. Limits are not folded, since each step needs
     its own, so a quota on limits still counts their sum. A Guaranteed pod is folded only with
@@ -69,7 +84,7 @@ class StepFold(Policy):
     settings: StepFoldSettings
 
     def propose(self, pod: Pod, context: Context, plan: Plan) -> None:
-        steps = find_steps(pod, plan)
+        steps = find_steps(pod, plan, argo=self.settings.argo)
         try:
             budget = read_budget(pod.annotations.get(BUDGET_ANNOTATION, ""))
         except ValueError as error:

@@ -20,6 +20,16 @@ BUILTIN_PROFILES: Mapping[str, Profile] = {
         "limit-ratio.cpu-node-share": "0.5",
     },
     "no-cpu-limits": {"limit-ratio.cpu": "none"},
+    "strict": {
+        "defaults": "true",
+        "limit-ratio.cpu": "1",
+        "limit-ratio.cpu-max-ratio": "1",
+        "limit-ratio.memory": "1",
+        "limit-ratio.memory-max-ratio": "1",
+        "step-fold": "false",
+    },
+    "overcommit": {"overcommit.cpu": "25", "overcommit.memory": "50"},
+    "batch": {"defaults": "true", "opportunistic.all": "true"},
 }
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
@@ -81,6 +91,8 @@ def _profile(body: Mapping[str, Any], path: str, registry: Registry) -> Profile:
             read_settings(settings_model(registry.policies[policy]), texts)
         except SettingError as error:
             raise ConfigError(f"{path}.{policy}.{error.key}", str(error)) from None
+        except Exception as error:  # noqa: BLE001 - a plugin's validator may raise anything
+            raise ConfigError(f"{path}.{policy}", f"refused with {type(error).__name__}") from None
     return profile
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+import orjson
+
 from policies.core.operating_system import runs_on_windows
 from policies.core.quantity import CPU, MEMORY
 from policies.core.resources import POD_LEVEL, Field, Side
@@ -89,6 +91,18 @@ class Pod:
 
         pod_level = self.pod_level and edited(self.pod_level)
         return replace(self, containers=tuple(map(edited, self.containers)), pod_level=pod_level)
+
+    def detached(self) -> "Pod":
+        """A copy that shares no JSON with this one."""
+        metadata, spec = orjson.loads(orjson.dumps((self.metadata, self.spec)))
+        entries = (*(spec.get("initContainers") or ()), *spec["containers"])
+        containers = (
+            c._replace(spec=entry) for c, entry in zip(self.containers, entries, strict=True)
+        )
+        pod_level = self.pod_level and self.pod_level._replace(spec=spec)
+        return replace(
+            self, metadata=metadata, spec=spec, containers=tuple(containers), pod_level=pod_level
+        )
 
     def container_total(self, side: Side) -> dict[str, int]:
         """The most that the containers hold at one time, while starting or running."""

@@ -188,10 +188,15 @@ class _Selector:
             elif own:
                 on, asked_by = True, level
         try:
-            settings = read_settings(settings_model(policy), texts)
+            configured = policy(read_settings(settings_model(policy), texts))
         except SettingError as error:
             level = origins.get(error.key, levels[-1])
             self._report(level, f"{name}.{error.key}", f"{error} ({name} is off)", name)
+            return None
+        except Exception as error:  # noqa: BLE001 - a plugin harms only itself
+            if on:
+                cause = f"{name} failed on its settings with {type(error).__name__}"
+                self._problems.append(Problem(f"{cause} ({name} is off)", name))
             return None
         if not on or name in self._disabled:
             return None
@@ -201,4 +206,4 @@ class _Selector:
                     asked_by, name, "this policy is unavailable in this installation", name
                 )
             return None
-        return policy(settings)
+        return configured

@@ -1,6 +1,6 @@
 """One policy's turn: it proposes, the guard decides, and the difference is written down."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from policies.core.guard import Fit, Guard
@@ -30,7 +30,7 @@ class Stage:
 def run_stage(policy: Policy, pod: Pod, context: Context) -> Stage:
     plan = Plan(pod)
     try:
-        policy.propose(pod, context, plan)
+        _propose(policy, pod, context, plan)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - a policy harms only itself
         # Other exceptions may quote the pod's env, which must stay out of records and logs.
         cause = str(error) if isinstance(error, PlanError) else type(error).__name__
@@ -47,6 +47,18 @@ def run_stage(policy: Policy, pod: Pod, context: Context) -> Stage:
             _apply_what_fits(stage, proposed.proposals, guard, context)
         stage.memo = proposed.memo if stage.changed else {}
     return stage
+
+
+def _propose(policy: Policy, pod: Pod, context: Context, plan: Plan) -> None:
+    propose: Callable[[Pod, Context, Plan], object] = policy.propose
+    if type(policy).__module__.startswith("policies."):
+        propose(pod, context, plan)
+        return
+    # The patch is made against the pod's JSON, so a plugin that edits it must edit a copy.
+    own = replace(context, written=context.written.detached())
+    if propose(pod.detached(), own, plan) is not None:
+        raise PlanError("`propose` must write into the plan, and return nothing")
+    context.asked_for_task_run |= own.asked_for_task_run
 
 
 def _class_to_keep(policy: Policy, pod: Pod, context: Context) -> QosClass | None:

@@ -3,10 +3,11 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from policies.core.engine import Outcome
+from policies.core.registry import Registry
 
 REVIEWS = Counter(
     "podfit_reviews_total",
-    "Admission reviews, by result: changed, audited, unchanged or skipped.",
+    "Admission reviews, by result: changed, audited, unchanged, reapplied or skipped.",
     ["result"],
 )
 SKIPPED = Counter(
@@ -28,21 +29,24 @@ POLICY_FAILURES = Counter(
 BAD_SETTINGS = Counter(
     "podfit_bad_settings_total", "Unusable labels and annotations met in reviews.", ["policy"]
 )
+BROKEN_PLUGINS = Gauge("podfit_broken_plugins", "Plugins that failed to load.")
 CONFIG_VALID = Gauge("podfit_config_valid", "0 while the config file is invalid.")
 
 # A series that first appears at 1 shows no increase, so alerts would miss the first case.
-for _result in ("changed", "audited", "unchanged", "skipped"):
+for _result in ("changed", "audited", "unchanged", "reapplied", "skipped"):
     REVIEWS.labels(_result)
 for _reason in ("not-pod-creation", "off", "bad-setting", "unreadable", "unavailable", "error"):
     SKIPPED.labels(_reason)
 BAD_SETTINGS.labels("none")
 
 
-def declare_policy(name: str) -> None:
-    for counter in (WITHHELD, POLICY_FAILURES, BAD_SETTINGS):
-        counter.labels(name)
-    for mode in ("enforce", "audit"):
-        CHANGES.labels(name, mode)
+def declare_policies(registry: Registry) -> None:
+    BROKEN_PLUGINS.set(len(registry.broken))
+    for name in registry.policies:
+        for counter in (WITHHELD, POLICY_FAILURES, BAD_SETTINGS):
+            counter.labels(name)
+        for mode in ("enforce", "audit"):
+            CHANGES.labels(name, mode)
 
 
 def count_skip(reason: str) -> None:

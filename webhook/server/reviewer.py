@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from policies.core.engine import Outcome
 from policies.core.reading import UnreadableError
+from policies.core.reapply import keep_stored_sizes
 from policies.core.text import shortened
 from policies.core.warnings import as_warnings
 from webhook.cluster.source import Source, UnavailableError
 from webhook.config_file import ConfigFile
 from webhook.logs import fields
-from webhook.patch import json_patch
+from webhook.patch import Operation, json_patch
 from webhook.server import metrics
 from webhook.server.protocol import Answer, Review
 
@@ -23,22 +24,27 @@ class Reviewer:
     def __init__(self, config: ConfigFile, source: Source) -> None:
         self._config = config
         self._source = source
-        for name in config.engine.registry.policies:
-            metrics.declare_policy(name)
+        metrics.declare_policies(config.engine.registry)
 
     async def answer(self, review: Review, deadline: float) -> Answer:
-        if not review.is_pod or review.operation != "CREATE":
-            metrics.count_skip("not-pod-creation")
-            return Answer()
         try:
-            outcome = await self._size(review, deadline)
-            patch = json_patch(outcome.edit) if outcome.edit else []
+            if review.is_pod and review.operation == "CREATE":
+                return await self._answer_creation(review, deadline)
+            if review.is_pod and review.operation == "UPDATE" and (patch := _reapplied(review)):
+                metrics.REVIEWS.labels("reapplied").inc()
+                return Answer(patch)
         except UnreadableError as error:
             return _skip(review, "unreadable", f"podfit cannot read it: {error}")
         except UnavailableError as error:
             return _skip(review, "unavailable", f"its namespace cannot be read: {error}")
         except Exception as error:  # noqa: BLE001 - a 500 would refuse the pod under `Fail`
             return _skip(review, "error", f"podfit failed with {type(error).__name__}", error)
+        metrics.count_skip("not-pod-creation")
+        return Answer()
+
+    async def _answer_creation(self, review: Review, deadline: float) -> Answer:
+        outcome = await self._size(review, deadline)
+        patch = json_patch(outcome.edit) if outcome.edit else []
         metrics.count_outcome(outcome)
         _log_outcome(review, outcome)
         return Answer(patch, outcome.warnings)
@@ -54,6 +60,11 @@ class Reviewer:
         ):
             return engine.review(review.pod, replace(surroundings, task_run=task_run))
         return outcome
+
+
+def _reapplied(review: Review) -> list[Operation]:
+    edit = keep_stored_sizes(review.pod, review.old_pod) if review.old_pod else None
+    return json_patch(edit) if edit else []
 
 
 def _skip(review: Review, reason: str, cause: str, error: Exception | None = None) -> Answer:
