@@ -7,7 +7,7 @@ from pathlib import Path
 
 from policies.core.limit_range import LimitRange, read_limit_range
 from policies.core.nodes import Node, Nodes, read_node
-from policies.core.pod import Json
+from policies.core.pod import Json, Pod
 from policies.core.quota import Quota, read_quota
 from policies.core.reading import UnreadableError, read_strings
 from policies.core.surroundings import PriorityClass, Surroundings, read_priority_class
@@ -28,14 +28,23 @@ class StaticSource:
         self._priority_classes: dict[str, PriorityClass] = {}
 
     def add(self, manifest: Json) -> None:
-        """Take in an object; other kinds are ignored. Raises UnreadableError."""
+        """Take in an object; other kinds are ignored. An UnreadableError names the object."""
+        try:
+            self.take(manifest)
+        except UnreadableError as error:
+            match manifest:
+                case {"metadata": {"name": name}}:
+                    raise UnreadableError(f"{manifest['kind']} {quoted(name)}: {error}") from None
+            raise UnreadableError(f"a {manifest['kind']}: {error}") from None
+
+    def take(self, manifest: Json) -> None:
+        """As `add`, for a caller that names the object in its own messages."""
         try:
             self._add(manifest)
-        except UnreadableError as error:
-            name = quoted(manifest["metadata"]["name"])
-            raise UnreadableError(f"{manifest['kind']} {name}: {error}") from None
-        except (KeyError, TypeError, AttributeError):
-            raise UnreadableError(f"a {manifest['kind']} lacks its name, or is misshapen") from None
+        except KeyError as error:
+            raise UnreadableError(f"it lacks the field {error}") from None
+        except (TypeError, AttributeError):
+            raise UnreadableError("it is misshapen") from None
 
     def _add(self, manifest: Json) -> None:
         metadata = manifest.get("metadata") or {}
@@ -69,6 +78,12 @@ class StaticSource:
     def find_task_run(self, namespace: str, owner: Json) -> Json | None:
         task_runs = self._task_runs.get("", {}) | self._task_runs.get(namespace, {})
         return task_runs.get(owner.get("name", ""))
+
+    def count_nodes_for(self, pod: Pod) -> int | None:
+        """How many nodes the pod can land on, or None if no node is known."""
+        if not self._node_list:
+            return None
+        return sum(Nodes([node]).smallest_cpu(pod) is not None for node in self._node_list)
 
     @cached_property
     def _nodes(self) -> Nodes:
