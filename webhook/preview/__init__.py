@@ -1,0 +1,1 @@
+"""What `explain` and `audit` share: trial settings, and the side effects of resizing."""
