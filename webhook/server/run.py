@@ -14,7 +14,7 @@ from webhook.logs import fields
 from webhook.server import metrics
 from webhook.server.app import admission_app
 from webhook.server.reviewer import Reviewer
-from webhook.tls.serving import ServingCertificate
+from webhook.tls.keeper import CertificateKeeper
 
 log = logging.getLogger(__name__)
 
@@ -25,26 +25,32 @@ _RELOAD_SECONDS = 0.5
 class Webhook:
     config: ConfigFile
     source: Source
-    certificate: ServingCertificate
+    certificate: CertificateKeeper
     admission_socket: socket.socket
     admin_socket: socket.socket
+    shutdown_delay: int = 0
 
     def run(self) -> None:
         admission = Server(
             admission_app(Reviewer(self.config, self.source)),
-            ssl_context_factory=lambda _config, _default: self.certificate.context,
+            ssl_context_factory=lambda _config, _default: self.certificate.serving.context,
+            # Keeps answering after SIGTERM, and asks the API server to connect elsewhere.
+            timeout_lame_duck=self.shutdown_delay,
         )
         with asyncio.Runner(loop_factory=admission.config.get_loop_factory()) as runner:
             runner.run(self._serve(admission))
 
     async def _serve(self, admission: Server) -> None:
         def unready() -> list[str]:
-            return ["shutting down"] if admission.should_exit else self.source.unready()
+            if admission.should_exit:
+                return ["shutting down"]
+            return [*self.source.unready(), *self.certificate.unready()]
 
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, admission.handle_exit)
         metrics.CONFIG_VALID.set_function(lambda: self.config.error is None)
         self.source.start()
+        self.certificate.start()
         admin = Server(admin_app(unready))
         port, admin_port = (
             each.getsockname()[1] for each in (self.admission_socket, self.admin_socket)

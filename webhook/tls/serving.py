@@ -2,9 +2,14 @@
 
 import ssl
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
+from cryptography import x509
+
 from webhook.tls.issue import KeyPair
+
+_NOT_PEM = "not a PEM certificate and unencrypted key"
 
 
 class CertificateError(ValueError):
@@ -12,14 +17,24 @@ class CertificateError(ValueError):
 
 
 class ServingCertificate:
-    def __init__(self, pair: KeyPair) -> None:
-        self.context = _context(pair)
+    """Until it has a pair, handshakes fail."""
+
+    def __init__(self, pair: KeyPair | None = None) -> None:
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.context.sni_callback = self._choose
         self._current = self.context
+        self.pair: KeyPair | None = None
+        self.expiry: datetime | None = None
+        if pair:
+            self.replace(pair)
 
     def replace(self, pair: KeyPair) -> None:
+        try:
+            expiry = x509.load_pem_x509_certificates(pair.certificate)[0].not_valid_after_utc
+        except (ValueError, x509.InvalidVersion):
+            raise CertificateError(_NOT_PEM) from None
         # Always a fresh context: loading a bad pair into the live one would break it.
-        self._current = _context(pair)
+        self._current, self.pair, self.expiry = _context(pair), pair, expiry
 
     def _choose(
         self, connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _: object
@@ -29,16 +44,16 @@ class ServingCertificate:
 
 def _context(pair: KeyPair) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    # The ssl module loads keys from files only.
-    with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory, "pair.pem")
-        path.write_bytes(pair.certificate + b"\n" + pair.key)
-        try:
+    try:
+        # The ssl module loads keys from files only.
+        with tempfile.TemporaryDirectory() as directory:
+            path = Path(directory, "pair.pem")
+            path.write_bytes(pair.certificate + b"\n" + pair.key)
             context.load_cert_chain(path, password=b"")
-        except ssl.SSLError as error:
-            mismatch = error.reason == "KEY_VALUES_MISMATCH"
-            cause = (
-                "the key is not the certificate's" if mismatch else "not a PEM certificate and key"
-            )
-            raise CertificateError(cause) from None
+    except ssl.SSLError as error:
+        mismatch = error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED")
+        cause = "the key is not the certificate's" if mismatch else _NOT_PEM
+        raise CertificateError(cause) from None
+    except OSError as error:
+        raise CertificateError(f"a writable temporary directory is needed: {error}") from None
     return context

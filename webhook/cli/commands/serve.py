@@ -1,5 +1,6 @@
 """`podfit serve`."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +11,11 @@ from webhook.cli import options
 from webhook.cli.options import FILE, PORT, option
 
 if TYPE_CHECKING:
+    from webhook.cluster.api import Api
     from webhook.cluster.source import Source
-    from webhook.tls.serving import ServingCertificate
+    from webhook.tls.keeper import CertificateKeeper
+
+_NAME = r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?"
 
 
 @click.command()
@@ -20,6 +24,17 @@ if TYPE_CHECKING:
 @options.admin_port
 @option("--tls-cert", type=FILE, help="PEM certificate. Without one, podfit makes its own.")
 @option("--tls-key", type=FILE, help="PEM private key of that certificate.")
+@option(
+    "--tls-secret",
+    metavar="NAMESPACE/NAME",
+    help="Issue and renew the certificate, and share it with other replicas in this Secret.",
+)
+@option("--service", metavar="NAME", help="With --tls-secret: the Service that leads here.")
+@option(
+    "--webhook-configuration",
+    metavar="NAME",
+    help="With --tls-secret: the MutatingWebhookConfiguration whose caBundle to keep right.",
+)
 @options.config
 @options.kubeconfig
 @option(
@@ -27,6 +42,13 @@ if TYPE_CHECKING:
     type=FILE,
     multiple=True,
     help="Take namespaces, LimitRanges, quotas and nodes from this file, and use no cluster.",
+)
+@option(
+    "--shutdown-delay",
+    type=click.IntRange(0, 300),
+    default=0,
+    metavar="SECONDS",
+    help="Keep answering for this long after SIGTERM.",
 )
 @options.log_level
 def serve(
@@ -36,9 +58,13 @@ def serve(
     admin_port: int,
     tls_cert: Path | None,
     tls_key: Path | None,
+    tls_secret: str | None,
+    service: str | None,
+    webhook_configuration: str | None,
     config: Path | None,
     kubeconfig: str | None,
     objects: tuple[Path, ...],
+    shutdown_delay: int,
     log_level: str,
 ) -> None:
     """Run the admission webhook.
@@ -54,49 +80,82 @@ def serve(
     from webhook.listeners import ListenError, listen
     from webhook.logs import configure_logging
     from webhook.server.run import Webhook
+    from webhook.tls.serving import CertificateError
+
+    if objects and (kubeconfig or tls_secret):
+        needs_cluster = "--kubeconfig" if kubeconfig else "--tls-secret"
+        raise click.UsageError(f"--objects stands in for a cluster, so leave out {needs_cluster}")
+    if tls_secret and (tls_cert or tls_key):
+        raise click.UsageError("give --tls-secret, or --tls-cert and --tls-key, but not both")
+    managed = (tls_secret, service, webhook_configuration)
+    if any(managed) and not all(managed):
+        raise click.UsageError("--tls-secret, --service and --webhook-configuration go together")
 
     configure_logging(log_level)
     try:
         webhook = Webhook(
             config=ConfigFile(config, load_registry()),
-            certificate=_certificate(tls_cert, tls_key, host),
+            certificate=(
+                _managed_certificate(tls_secret, service, webhook_configuration, kubeconfig)
+                if tls_secret and service and webhook_configuration
+                else _own_certificate(tls_cert, tls_key, host)
+            ),
             source=_source(objects, kubeconfig),
             admission_socket=listen(host, port),
             admin_socket=listen(host, admin_port),
+            shutdown_delay=shutdown_delay,
         )
-    except (DocumentError, ListenError) as error:
+    except (CertificateError, DocumentError, ListenError) as error:
         raise click.UsageError(str(error)) from None
     webhook.run()
 
 
+def _api(kubeconfig: str | None) -> "Api":
+    from webhook.cluster.api import Api, KubeconfigError
+
+    try:
+        return Api(kubeconfig)
+    except KubeconfigError as error:
+        raise click.UsageError(f"--kubeconfig: {error} (--objects needs no cluster)") from None
+
+
 def _source(objects: tuple[Path, ...], kubeconfig: str | None) -> "Source":
-    if objects and kubeconfig:
-        raise click.UsageError("--objects stands in for a cluster, so leave out --kubeconfig")
     if objects:
         from webhook.cluster.static import load_static_source
 
         return load_static_source(objects)
 
-    from webhook.cluster.api import Api, KubeconfigError
     from webhook.cluster.cache import ClusterCache
 
-    try:
-        return ClusterCache(Api(kubeconfig))
-    except KubeconfigError as error:
-        raise click.UsageError(f"--kubeconfig: {error} (--objects needs no cluster)") from None
+    return ClusterCache(_api(kubeconfig))
 
 
-def _certificate(tls_cert: Path | None, tls_key: Path | None, host: str) -> "ServingCertificate":
-    from webhook.documents.load import read_file
-    from webhook.tls.issue import KeyPair, self_signed
-    from webhook.tls.serving import CertificateError, ServingCertificate
+def _managed_certificate(
+    secret: str, service: str, configuration: str, kubeconfig: str | None
+) -> "CertificateKeeper":
+    from webhook.tls.managed import ManagedCertificate
+
+    if not re.fullmatch(f"{_NAME}/{_NAME}", secret):
+        raise click.UsageError(f"--tls-secret: {secret!r} is not NAMESPACE/NAME")
+    for flag, name in (("--service", service), ("--webhook-configuration", configuration)):
+        if not re.fullmatch(_NAME, name):
+            raise click.UsageError(f"{flag}: {name!r} is not the name of a Kubernetes object")
+    namespace, name = secret.split("/")
+    return ManagedCertificate(_api(kubeconfig), namespace, name, service, configuration)
+
+
+def _own_certificate(tls_cert: Path | None, tls_key: Path | None, host: str) -> "CertificateKeeper":
+    from webhook.tls.files import CertificateFiles
+    from webhook.tls.issue import self_signed
+    from webhook.tls.keeper import CertificateKeeper
+    from webhook.tls.serving import CertificateError
 
     if tls_cert is None and tls_key is None:
         hosts = dict.fromkeys(filter(None, ("localhost", "127.0.0.1", "::1", host)))
-        return ServingCertificate(self_signed(list(hosts), timedelta(days=365)))
+        return CertificateKeeper(self_signed(list(hosts), timedelta(days=365)))
     if tls_cert is None or tls_key is None:
         raise click.UsageError("--tls-cert and --tls-key go together")
     try:
-        return ServingCertificate(KeyPair(read_file(tls_cert), read_file(tls_key)))
+        return CertificateFiles(tls_cert, tls_key)
     except CertificateError as error:
         raise click.UsageError(f"--tls-cert, --tls-key: {error}") from None

@@ -1,0 +1,173 @@
+"""A certificate that podfit issues itself, shared by its replicas through a Secret.
+
+There is no leader. Every replica works out what the Secret and caBundle should hold, and writes
+on condition of the version that it saw, so one write wins and the others adopt it.
+
+A new CA goes into caBundle first. Each replica switches once it has seen it there for a while,
+and until then keeps its old CA in the bundle.
+"""
+
+import base64
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from cryptography import x509
+
+from webhook.cluster.api import Api, ApiError, Object
+from webhook.cluster.mirror import Mirror
+from webhook.logs import fields
+from webhook.tls.issue import KeyPair
+from webhook.tls.keeper import CertificateKeeper
+from webhook.tls.renewal import Chain, bundle_of, certificates_in, renewed
+from webhook.tls.serving import CertificateError
+
+log = logging.getLogger(__name__)
+
+# For every API server to learn of a new CA, each through a watch of its own.
+PROPAGATION_SECONDS = 5
+# Other CAs stay in caBundle for this long after a switch. A replica that has been unable to
+# follow for half as long turns unready, so none is still in service when its CA is dropped.
+OVERLAP_SECONDS = 24 * 3600
+
+_CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+_SECRET_KEYS = ("ca.crt", "ca.key", "tls.crt", "tls.key")
+# By these Helm knows an object as its own. Others change in an upgrade, and would then conflict.
+_OWNER_LABELS = tuple(f"app.kubernetes.io/{key}" for key in ("name", "instance", "managed-by"))
+_OWNER_ANNOTATIONS = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
+_WRITE_SECONDS = 5.0
+
+
+class ManagedCertificate(CertificateKeeper):
+    def __init__(
+        self,
+        api: Api,
+        namespace: str,
+        secret: str,
+        service: str,
+        configuration: str,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        super().__init__(None)
+        self._api, self._clock = api, clock
+        self._namespace, self._secret, self._configuration = namespace, secret, configuration
+        self._host = f"{service}.{namespace}.svc"
+        secrets = f"/api/v1/namespaces/{namespace}/secrets"
+        self._secret_path = f"{secrets}/{secret}"
+        self._secrets = _mirror_of_one(api, secrets, secret)
+        self._configurations = _mirror_of_one(api, _CONFIGURATIONS, configuration)
+        self._authority_in_use: frozenset[x509.Certificate] = frozenset()
+        self._trusted_since: dict[frozenset[x509.Certificate], float] = {}
+        self._switched_at = self._followed_at = clock()
+
+    def start(self) -> None:
+        self._secrets.start()
+        self._configurations.start()
+        super().start()
+
+    def unready(self) -> list[str]:
+        if self.error and self._clock() - self._followed_at > OVERLAP_SECONDS / 2:
+            return [f"certificate: {self.error}"]
+        return super().unready()
+
+    def refresh(self) -> None:
+        for mirror in (self._secrets, self._configurations):
+            if mirror.failure:
+                raise CertificateError(f"cannot watch {mirror.resource}: {mirror.failure}")
+            if not mirror.synced:
+                return
+        configuration = self._configurations.get(self._configuration)
+        try:
+            chain = self._agreed_chain(configuration)
+            authority = certificates_in(chain.authority.certificate)
+            if configuration is None or self._publish(authority, configuration):
+                self._serve(chain.leaf)
+                if authority != self._authority_in_use:
+                    self._authority_in_use, self._switched_at = authority, self._clock()
+            self._followed_at = self._clock()
+        except ApiError as error:
+            # After a conflict another replica has won, and the watch will bring what it wrote.
+            if error.status != HTTPStatus.CONFLICT:
+                raise CertificateError(str(error)) from None
+
+    def _agreed_chain(self, configuration: Object | None) -> Chain:
+        secret = self._secrets.get(self._secret, self._namespace) or self._create(configuration)
+        data = secret.get("data") or {}
+        parts = [base64.b64decode(data.get(key) or "") for key in _SECRET_KEYS]
+        stored = Chain(KeyPair(*parts[:2]), KeyPair(*parts[2:]))
+        chain = renewed(stored, self._host, datetime.now(UTC))
+        if chain != stored:
+            encoded = map(_encode, (*chain.authority, *chain.leaf))
+            self._patch(
+                self._secret_path, secret, data=dict(zip(_SECRET_KEYS, encoded, strict=True))
+            )
+            log.info("certificate issued", extra=fields(new_ca=chain.authority != stored.authority))
+        return chain
+
+    def _create(self, configuration: Object | None) -> Object:
+        """An empty Secret, which is harmless if another replica has just made and filled one."""
+        if configuration is None:
+            # podfit is being uninstalled, and must leave nothing behind.
+            raise CertificateError(
+                f"neither the Secret {self._secret} nor the webhook configuration exists"
+            )
+        metadata: Object = {"name": self._secret}
+        for kind, keys in (("labels", _OWNER_LABELS), ("annotations", _OWNER_ANNOTATIONS)):
+            known = configuration["metadata"].get(kind) or {}
+            metadata[kind] = {key: known[key] for key in keys if key in known}
+        # Unlike a POST, this names the Secret in its path, so RBAC can allow just that name.
+        return self._api.request(
+            "PATCH",
+            self._secret_path,
+            {"fieldManager": "podfit"},
+            {"apiVersion": "v1", "kind": "Secret", "metadata": metadata},
+            content_type="application/apply-patch+yaml",
+            timeout=_WRITE_SECONDS,
+        )
+
+    def _publish(self, authority: frozenset[x509.Certificate], configuration: Object) -> bool:
+        """Put caBundle right, and say whether it is safe to serve under this CA."""
+        now = self._clock()
+        bundles = {
+            webhook["name"]: certificates_in(
+                base64.b64decode(webhook["clientConfig"].get("caBundle") or "")
+            )
+            for webhook in configuration.get("webhooks") or ()
+        }
+        wanted = authority | self._authority_in_use
+        if authority != self._authority_in_use or now - self._switched_at < OVERLAP_SECONDS:
+            wanted = wanted.union(*bundles.values())
+        if any(bundle != wanted for bundle in bundles.values()):
+            self._trusted_since = {}
+            client = {"caBundle": _encode(bundle_of(wanted))}
+            webhooks = [{"name": name, "clientConfig": client} for name in bundles]
+            self._patch(
+                f"{_CONFIGURATIONS}/{self._configuration}", configuration, webhooks=webhooks
+            )
+            log.info("caBundle set", extra=fields(authorities=len(wanted)))
+            return False
+        self._trusted_since = {authority: self._trusted_since.get(authority, now)}
+        # With no other CA about, there is nothing that waiting could keep working.
+        settled = now - self._trusted_since[authority] >= PROPAGATION_SECONDS
+        return settled or authority in (wanted, self._authority_in_use)
+
+    def _patch(self, path: str, seen: Object, **changes: object) -> None:
+        self._api.request(
+            "PATCH",
+            path,
+            {"fieldManager": "podfit"},
+            {"metadata": {"resourceVersion": seen["metadata"]["resourceVersion"]}, **changes},
+            content_type="application/strategic-merge-patch+json",
+            timeout=_WRITE_SECONDS,
+        )
+
+
+def _mirror_of_one(api: Api, path: str, name: str) -> Mirror[Object]:
+    # RBAC counts a list or watch with this selector as one of that name.
+    return Mirror(api, path, lambda whole: whole, {"fieldSelector": f"metadata.name={name}"})
+
+
+def _encode(content: bytes) -> str:
+    return base64.b64encode(content).decode()
