@@ -29,6 +29,8 @@ def write_certificate(directory):
 class Podfit(contextlib.ExitStack):
     """A context manager that yields once podfit is ready, or with `ready=False` merely alive."""
 
+    host = "127.0.0.1"
+
     def __init__(self, directory, *flags, ready=True, command=PODFIT, env=None):
         super().__init__()
         self.port, self.admin_port = free_port(), free_port()
@@ -71,7 +73,7 @@ class Podfit(contextlib.ExitStack):
         eventually(passes, seconds=60)
 
     def admin(self, path):
-        return self.http.get(f"http://127.0.0.1:{self.admin_port}{path}")
+        return self.http.get(f"http://{self.host}:{self.admin_port}{path}")
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""

@@ -17,12 +17,16 @@ _CLIENTS = ("etcd=3.4", "kubernetes-client=1.34", "kubernetes-helm=4", "kustomiz
 _PACKAGES = {
     **dict.fromkeys(("kube-apiserver", "kube-scheduler", "kube-controller-manager"), _SERVER),
     **dict.fromkeys(("etcd", "kubectl", "helm", "kustomize"), _CLIENTS),
+    "helm3": ("kubernetes-helm=3",),
+    "promtool": ("prometheus=2",),
+    "actionlint": ("actionlint=1",),
 }
+_FILE_NAMES = {"helm3": "helm"}
 
 
 def tool(name):
     """The path of a program, which is installed if need be."""
-    return str(installed(*_PACKAGES[name]) / "bin" / name)
+    return str(installed(*_PACKAGES[name]) / "bin" / _FILE_NAMES.get(name, name))
 
 
 @cache

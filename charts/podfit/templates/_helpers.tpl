@@ -1,0 +1,83 @@
+{{/* Short enough for any suffix here to stay within 63 characters. */}}
+{{- define "podfit.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-podfit" .Release.Name) (contains "podfit" .Release.Name) -}}
+{{- $name | replace "." "-" | trunc 48 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "podfit.selectorLabels" -}}
+app.kubernetes.io/name: podfit
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "podfit.webhookSelectorLabels" -}}
+{{ include "podfit.selectorLabels" . }}
+app.kubernetes.io/component: webhook
+{{- end }}
+
+{{- define "podfit.labels" -}}
+{{ include "podfit.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of most namespaced objects. */}}
+{{- define "podfit.metadata" -}}
+name: {{ include "podfit.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "podfit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "podfit.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "podfit.podSecurityContext" -}}
+{{ toYaml (.Values.podSecurityContext | default dict) }}
+{{- end }}
+
+{{- define "podfit.containerSecurityContext" -}}
+{{ toYaml (.Values.containerSecurityContext | default dict) }}
+{{- end }}
+
+{{- define "podfit.priorityClassName" -}}
+{{ .Values.priorityClassName | default (include "podfit.fullname" .) }}
+{{- end }}
+
+{{/* The part of a pod spec that all of podfit's pods share. */}}
+{{- define "podfit.podSpec" -}}
+{{- /* A Service named podfit would set PODFIT_PORT, which is one of podfit's own variables. */ -}}
+enableServiceLinks: false
+priorityClassName: {{ include "podfit.priorityClassName" . }}
+securityContext:
+  {{- include "podfit.podSecurityContext" . | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" }}
+{{- with get $.Values $field }}
+{{ $field }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podfit.secretName" -}}
+{{- if eq .Values.tls.mode "secret" -}}
+{{ .Values.tls.secretName }}
+{{- else if eq .Values.tls.mode "cert-manager" -}}
+{{ include "podfit.fullname" . }}-cert
+{{- else -}}
+{{ include "podfit.fullname" . }}-tls
+{{- end }}
+{{- end }}
+
+{{- define "podfit.config" -}}
+{{- $unavailable := .Values.unavailable | default list }}
+{{- if not .Values.controller.startupBoost.enabled }}
+{{- $unavailable = append $unavailable "startup-boost" }}
+{{- end }}
+{{- if or (not .Values.controller.spareCapacity.enabled) .Values.controller.spareCapacity.dryRun }}
+{{- $unavailable = append $unavailable "opportunistic" }}
+{{- end }}
+{{- toYaml (dict "profiles" (.Values.profiles | default dict) "unavailable" (uniq $unavailable)) }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{- /* Mistakes that involve two values. The schema finds the others, and its messages cannot say why. */}}
+{{- with .Values }}
+{{- if and .hostNetwork (has 10250 (list (int .port) (int .adminPort))) }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's: set port and adminPort to ones that are free on the nodes" }}
+{{- end }}
+{{- if eq (int .port) (int .adminPort) }}
+{{- fail "port and adminPort must differ" }}
+{{- end }}
+{{- if and .autoscaling.enabled (gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas)) }}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" }}
+{{- end }}
+{{- range $label := list "name" "instance" "component" "version" "managed-by" }}
+{{- if hasKey ($.Values.podLabels | default dict) (print "app.kubernetes.io/" $label) }}
+{{- fail (printf "podLabels cannot set app.kubernetes.io/%s, which the chart sets" $label) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.tls }}
+{{- if and (eq .mode "secret") (not .secretName) }}
+{{- fail "tls.mode=secret needs tls.secretName" }}
+{{- end }}
+{{- if and (ne .mode "secret") (or .secretName .caBundle) }}
+{{- fail "tls.secretName and tls.caBundle need tls.mode=secret" }}
+{{- end }}
+{{- if and .issuerRef (ne .mode "cert-manager") }}
+{{- fail "tls.issuerRef needs tls.mode=cert-manager" }}
+{{- end }}
+{{- if and .issuerRef (not .issuerRef.name) }}
+{{- fail "tls.issuerRef needs a name" }}
+{{- end }}
+{{- if and .caBundle (not (contains "-----BEGIN CERTIFICATE-----" .caBundle)) }}
+{{- fail "tls.caBundle must be PEM, not base64: use --set-file tls.caBundle=ca.crt" }}
+{{- end }}
+{{- if contains "PRIVATE KEY-----" (.caBundle | default "") }}
+{{- fail "tls.caBundle holds a private key, and anyone who can read the webhook configuration would see it" }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,150 @@
+# Named sets of settings, which a namespace picks with the label podfit.io/profile. For example:
+#   team-ci:
+#     step-fold: {strategy: spread}
+#     limit-ratio: {cpu: 6}
+#     windows-minimum: false
+profiles: {}
+# Policies that no label can turn on. Those whose controller half is off are added for you.
+unavailable: []
+
+image:
+  # No image is published: build one, push it, and name it here.
+  repository: podfit
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# Such as [{name: registry-login}].
+imagePullSecrets: []
+
+webhook:
+  # false removes the webhook configuration, so that no pod is sent to podfit.
+  enabled: true
+  # Ignore admits pods as written while podfit is down. Fail refuses them.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  # More matchExpressions that a namespace must meet, besides having opted in.
+  namespaceExpressions: []
+  # On the webhook configuration.
+  annotations:
+    # AKS otherwise edits the selector, and Helm 4 then refuses to upgrade.
+    admissions.enforcer/disabled: "true"
+
+tls:
+  # self-managed: podfit issues and renews its certificate, and keeps caBundle right.
+  # cert-manager: cert-manager does.
+  # secret: you do.
+  mode: self-managed
+  # For cert-manager: an issuer of yours, such as {kind: ClusterIssuer, name: internal-ca}.
+  # Empty makes a CA for podfit alone.
+  issuerRef: {}
+  # For secret: a Secret in the release's namespace, with tls.crt and tls.key.
+  secretName: ""
+  # For secret: the CA in PEM. Leave it empty if one of webhook.annotations has it injected.
+  caBundle: ""
+
+# Where the API server calls. The firewall of a private GKE cluster admits 443 and 10250 only.
+port: 10250
+# Probes and metrics, in plain HTTP.
+adminPort: 8080
+# For clusters whose API server cannot reach pod addresses. Needs a port other than 10250.
+hostNetwork: false
+# debug, info, warning or error.
+logLevel: info
+# How long a replica keeps answering after SIGTERM, while it is taken out of the Service.
+shutdownDelaySeconds: 10
+
+replicas: 2
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  # No CPU limit: a throttled webhook delays every pod.
+  limits:
+    memory: 256Mi
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 6
+  # Percent of the CPU request. A replica can use one core.
+  targetCPUUtilization: 400
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Empty makes a class for podfit, of priority 1000000.
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# Empty spreads replicas over nodes and zones where there is room.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+# These two meet the restricted Pod Security Standard. No UID is set, so OpenShift can pick one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Runs only if startupBoost or spareCapacity is enabled.
+controller:
+  startupBoost:
+    # Resizes boosted pods back, and makes the startup-boost policy available.
+    enabled: false
+  spareCapacity:
+    # Offers idle capacity on nodes, and makes the opportunistic policy available.
+    enabled: false
+    # Only logs what it would offer and evict. The policy stays unavailable.
+    dryRun: false
+    # A label selector, such as pool=batch. Empty means every node.
+    nodeSelector: ""
+    # Capacity is offered while measured use is below this share of allocatable.
+    admitThreshold: 0.75
+    # Opportunistic pods are evicted while measured use is above this share.
+    reclaimThreshold: 0.9
+    # The most that a node offers, as a share of allocatable.
+    maxOverallocation: 1.0
+    # Time between measurements.
+    interval: 15s
+  replicas: 1
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+    limits:
+      memory: 256Mi
+  adminPort: 8080
+
+# These two need the Prometheus Operator. The labels are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap, with the labels by which Grafana's sidecar finds it.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # Peers that may call the webhook, such as the control plane's ipBlock. Empty means any.
+  webhookFrom: []
+  # Peers that may read metrics. Empty means any.
+  metricsFrom: []
+  # The only ports that podfit may connect to.
+  apiServerPorts: [443, 6443]
+
+check:
+  # A namespace that has opted in, where `helm test` may dry-run a pod. Empty skips that probe.
+  probeNamespace: ""

@@ -1,0 +1,227 @@
+"""The chart with its default certificates, and two replicas that run as its Deployment says."""
+
+import base64
+import signal
+from datetime import timedelta
+
+import pytest
+
+from tests.builders import container, pod, sizes, task_run, tekton_pod
+from tests.e2e.conftest import TASK_RUN_CRD
+from tests.harness.processes import eventually
+from tests.harness.release import Release
+from tests.install.traffic import RATIO, STRICT, served_namespace, sized, stream_until
+from webhook.tls.issue import KeyPair, signed_by
+
+KINDS = (
+    "deployments,services,secrets,configmaps,serviceaccounts,roles,rolebindings,clusterroles,"
+    "clusterrolebindings,poddisruptionbudgets,priorityclasses,mutatingwebhookconfigurations"
+)
+
+
+@pytest.fixture(scope="module")
+def release(plane, tmp_path_factory):
+    values = STRICT | {"shutdownDelaySeconds": 2}
+    with Release(plane, tmp_path_factory.mktemp("release"), values) as release:
+        release.start(2)
+        yield release
+
+
+@pytest.fixture(scope="module")
+def kube(release):
+    return release.kube
+
+
+@pytest.fixture(scope="module")
+def namespace(kube):
+    return served_namespace(kube)
+
+
+def all_serve_the_stored_leaf(release):
+    return {replica.served() for replica in release.replicas} == {release.stored("tls.crt")}
+
+
+def test_replicas_that_start_together_agree_on_one_certificate(release, namespace):
+    assert all_serve_the_stored_leaf(release)
+    assert release.ca_bundle() == {release.stored("ca.crt")}
+    lines = [line for replica in release.replicas for line in replica.logs()]
+    assert [line["message"] for line in lines].count("certificate issued") == 1
+    assert [line for line in lines if line["level"] != "info"] == []
+    for replica in release.replicas:
+        expiry = replica.metric("podfit_certificate_expiry_timestamp_seconds")
+        assert expiry == replica.served().not_valid_after_utc.timestamp()
+        assert replica.metric("podfit_cache_failures_total") == 0
+
+
+def test_its_pods_meet_the_restricted_standard_and_stand_behind_the_service(release, kube):
+    selector = kube.get(release.service_path)["spec"]["selector"]
+    query = ",".join(map("=".join, selector.items()))
+    path = f"/api/v1/namespaces/{release.namespace}/pods"
+
+    eventually(lambda: len(kube.get(path, labelSelector=query)["items"]) == 2)
+
+
+def test_its_account_can_read_a_task_run(kube, namespace):
+    kube.create(TASK_RUN_CRD)
+    eventually(lambda: kube.request("GET", "/apis/tekton.dev/v1/taskruns").ok)
+    owner = kube.create(task_run(), namespace).body
+
+    created = kube.create(tekton_pod("1/1", "1/1", owner=owner), namespace, dry_run=True)
+
+    assert (sizes(created.body), created.warnings) == (["1/1", "0/1"], [])
+
+
+@pytest.mark.parametrize(
+    ("verb", "resource", "name", "namespace"),
+    [
+        ("list", "secrets", "", ""),
+        ("list", "secrets", "", "podfit"),
+        ("create", "secrets", "", "podfit"),
+        ("get", "secrets", "sh.helm.release.v1.podfit.v1", "podfit"),
+        ("patch", "secrets", "podfit-tls", "default"),
+        ("patch", "mutatingwebhookconfigurations", "another", ""),
+        ("create", "mutatingwebhookconfigurations", "podfit", ""),
+        ("list", "pods", "", ""),
+    ],
+)
+def test_its_account_can_do_no_more(kube, verb, resource, name, namespace):
+    group = "admissionregistration.k8s.io" if resource.startswith("mutating") else ""
+    asked = {"verb": verb, "group": group, "resource": resource, "name": name}
+    spec = {
+        "user": "system:serviceaccount:podfit:podfit",
+        "resourceAttributes": asked | {"namespace": namespace},
+    }
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
+
+    assert not kube.create(review).body["status"]["allowed"]
+
+
+def reviews(release):
+    return sum(replica.metric("podfit_reviews_total") for replica in release.replicas)
+
+
+def test_what_is_excluded_never_reaches_podfit(release, kube, namespace):
+    opted_in = {"metadata": {"labels": {f"podfit.io/{key}": RATIO[key] for key in RATIO}}}
+    for name in ("kube-system", release.namespace):
+        kube.patch(f"/api/v1/namespaces/{name}", opted_in)
+    elsewhere = [kube.namespace(), kube.namespace({"mode": "off"}), "kube-system", "podfit"]
+    mirror = pod(container("app"), annotations={"kubernetes.io/config.mirror": "1"}, nodeName="a")
+    stored = kube.create(pod(container("app", "250m")), namespace).body
+    before = reviews(release)
+
+    for name in elsewhere:
+        kube.try_create(pod(container("app", "250m")), name, dry_run=True)
+    kube.create(mirror, namespace, dry_run=True)
+    kube.patch(kube.path(stored), {"metadata": {"labels": {"an": "update"}}})
+
+    assert reviews(release) == before
+
+
+def test_an_update_that_undoes_podfits_changes_reaches_it(release, kube, namespace):
+    stored = kube.create(pod(container("app", "250m")), namespace).body
+    stored["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "250m"}}
+    del stored["metadata"]["resourceVersion"]
+    before = reviews(release)
+
+    kube.request("PUT", kube.path(stored), stored, dryRun="All")
+
+    assert reviews(release) > before
+
+
+@pytest.mark.parametrize("damage", [b"", b"not PEM"])
+def test_a_damaged_ca_bundle_heals(release, kube, namespace, damage):
+    value = base64.b64encode(damage).decode()
+    patch = [{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": value}]
+
+    kube.request(
+        "PATCH", release.configuration_path, patch, "application/json-patch+json"
+    ).checked()
+
+    eventually(lambda: release.ca_bundle() == {release.stored("ca.crt")})
+    eventually(lambda: sized(kube, namespace) == "250m/1")
+
+
+def test_a_leaf_near_its_end_is_renewed_and_no_review_is_lost(release, kube, namespace):
+    old, bundle = release.stored("tls.crt"), release.ca_bundle()
+    data = kube.get(release.secret_path)["data"]
+    authority = KeyPair(*(base64.b64decode(data[key]) for key in ("ca.crt", "ca.key")))
+    ending = signed_by(authority, ["podfit.podfit.svc"], timedelta(minutes=10))
+    encoded = [base64.b64encode(part).decode() for part in ending]
+
+    kube.patch(release.secret_path, {"data": {"tls.crt": encoded[0], "tls.key": encoded[1]}})
+
+    stream_until(release, namespace, lambda: all_serve_the_stored_leaf(release))
+    new = release.stored("tls.crt")
+    assert new != old
+    assert new.not_valid_after_utc >= old.not_valid_after_utc
+    assert release.ca_bundle() == bundle
+
+
+def test_a_deleted_secret_heals_with_a_new_ca_and_no_review_is_lost(release, kube, namespace):
+    old = release.stored("ca.crt")
+
+    kube.delete(release.secret_path)
+
+    stream_until(release, namespace, lambda: all_serve_the_stored_leaf(release))
+    assert release.stored("ca.crt") != old
+    assert release.ca_bundle() == {old, release.stored("ca.crt")}
+
+
+@pytest.mark.parametrize("program", ["helm", "helm3"])
+def test_an_upgrade_and_a_rollback_take_effect_and_keep_the_certificate(release, kube, program):
+    def certificates():
+        return kube.get(release.secret_path)["data"], release.ca_bundle()
+
+    def becomes(expected):
+        for replica in release.replicas:
+            replica.container.sync_volumes()
+        eventually(lambda: sized(kube, namespace) == expected)
+        assert certificates() == before
+
+    namespace, before = kube.namespace({"mode": "enforce", "profile": "burst"}), certificates()
+    release.program = program
+
+    release.upgrade({"profiles": {"burst": {"limit-ratio": {"cpu": 6}}}})
+    becomes("250m/1500m")
+    release.helm("rollback", release.name)
+    becomes("250m/1")
+
+
+def test_after_sigterm_a_replica_is_unready_answers_and_then_exits(release, kube, namespace):
+    leaving, staying = release.replicas
+    release.replicas[:] = [leaving]
+    release.hang_up()
+
+    leaving.process.popen.send_signal(signal.SIGTERM)
+
+    eventually(lambda: leaving.admin("/readyz").text == "shutting down\n")
+    assert sized(kube, namespace) == "250m/1"
+    release.replicas[:] = [staying]
+    stream_until(release, namespace, lambda: leaving.process.popen.poll() is not None)
+    assert leaving.process.popen.returncode == 0
+
+
+def test_the_off_switch_works_and_an_upgrade_undoes_it(release, kube, namespace):
+    release.program = "helm"
+
+    kube.delete(release.configuration_path)
+    eventually(lambda: sized(kube, namespace) == "250m")
+
+    release.upgrade({})
+    eventually(lambda: sized(kube, namespace) == "250m/1")
+
+
+def test_uninstall_leaves_nothing_behind(release, kube, namespace):
+    def remains():
+        listed = kube.kubectl("get", KINDS, "--all-namespaces", "-o", "name")
+        assert listed.returncode == 0, listed.stderr
+        return [name for name in listed.stdout.split() if "podfit" in name]
+
+    assert "secret/podfit-tls" in remains()
+
+    release.helm("uninstall", release.name)
+
+    # The replica outlives its Deployment here, and has had its chance to make the Secret again.
+    eventually(lambda: release.replicas[0].metric("podfit_certificate_current") == 0)
+    assert remains() == []
+    assert sized(kube, namespace) == "250m"
