@@ -41,21 +41,33 @@ def json_patch(edit: Edit) -> list[Operation]:
 
 def _resource_operations(path: str, old: Container, new: Container) -> list[Operation]:
     written = old.spec.get("resources") or {}
-    wanted = dict(written)
+    operations: list[Operation] = []
+    new_maps: dict[str, object] = {}
     for side in SIDES:
         was, now = old.side(side), new.side(side)
-        if was != now:
-            values = {k: v for k, v in (written.get(side) or {}).items() if k in now}
-            for resource, amount in now.items():
-                if amount != was.get(resource):
-                    values[resource] = format_quantity(amount, resource)
-            wanted[side] = values
-    if wanted == written:
-        return []
-    if not written:
-        return [{"op": "add", "path": path, "value": wanted}]
+        changed = {
+            resource: format_quantity(amount, resource)
+            for resource, amount in now.items()
+            if amount != was.get(resource)
+        }
+        if current := written.get(side):
+            kept = {resource: value for resource, value in current.items() if resource in now}
+            operations += _map_operations(f"{path}/{side}", current, kept | changed)
+        elif changed:
+            new_maps[side] = changed
+    return operations + _additions(path, written, new_maps)
+
+
+def _map_operations(path: str, old: Json, new: Json) -> list[Operation]:
+    if old.keys() <= new.keys():
+        # The usual case is spelt out, as the general diff costs as much as sizing the pod does.
+        return [
+            {"op": "replace" if key in old else "add", "path": _at(path, key), "value": value}
+            for key, value in new.items()
+            if value != old.get(key)
+        ]
     # Optimising would turn equal values into `move` operations.
-    diff = jsonpatch.JsonPatch.from_diff(written, wanted, optimization=False)
+    diff = jsonpatch.JsonPatch.from_diff(old, new, optimization=False)
     return [{**operation, "path": path + operation["path"]} for operation in diff.patch]
 
 
@@ -68,13 +80,20 @@ def _metadata_operations(metadata: Json, **edits: Mapping[str, str | None]) -> I
                 new_maps[name] = added
             continue
         for key, value in entries.items():
-            path = f"/metadata/{name}/{key.replace('~', '~0').replace('/', '~1')}"
+            path = _at(f"/metadata/{name}", key)
             if value is None and key in current:
                 yield {"op": "remove", "path": path}
             elif value != current.get(key):
                 yield {"op": "add", "path": path, "value": value}
-    if metadata:
-        for name, added in new_maps.items():
-            yield {"op": "add", "path": f"/metadata/{name}", "value": added}
-    elif new_maps:
-        yield {"op": "add", "path": "/metadata", "value": new_maps}
+    yield from _additions("/metadata", metadata, new_maps)
+
+
+def _additions(path: str, parent: Json, new_maps: Mapping[str, object]) -> list[Operation]:
+    """`add` does not make missing parents, and an empty one may be absent or null."""
+    if new_maps and not parent:
+        return [{"op": "add", "path": path, "value": new_maps}]
+    return [{"op": "add", "path": f"{path}/{name}", "value": new} for name, new in new_maps.items()]
+
+
+def _at(path: str, key: str) -> str:
+    return f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
