@@ -1,5 +1,6 @@
 """Listening sockets, and the uvicorn servers on them."""
 
+import asyncio
 import contextlib
 import os
 import socket
@@ -8,12 +9,16 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 # The API server closes idle connections after 90 s, and does not retry a call that meets one
 # which we have just closed.
 _KEEP_ALIVE_SECONDS = 120
 # An idle TLS client that ignores the close would otherwise hold up the exit for 30 s.
 _CLOSE_SECONDS = 3
+# From a request's first byte to its last.
+REQUEST_SECONDS = 10
+MAX_HEAD_BYTES = 64 * 1024
 
 
 class ListenError(OSError):
@@ -31,6 +36,48 @@ def listen(host: str, port: int) -> socket.socket:
         raise ListenError(f"cannot listen on {host}:{port}: {cause}") from None
 
 
+class _Connection(HttpToolsProtocol):
+    """On its own, uvicorn waits for a request for ever, and keeps headers of any length."""
+
+    _timer: asyncio.TimerHandle | None = None
+    _receiving = False
+    # None once the head is complete.
+    _head_bytes: int | None = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._drop_after(_KEEP_ALIVE_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._timer:
+            self._timer.cancel()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._receiving:
+            self._receiving = True
+            self._drop_after(REQUEST_SECONDS)
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > MAX_HEAD_BYTES:
+            self.transport.abort()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._receiving, self._head_bytes = False, 0
+        self._drop_after(_KEEP_ALIVE_SECONDS)
+        super().on_message_complete()
+
+    def _drop_after(self, seconds: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self.loop.call_later(seconds, self.transport.abort)
+
+
 class Server(uvicorn.Server):
     """A server that leaves signals to its owner, so that two can share a process."""
 
@@ -38,6 +85,7 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 app,
+                http=_Connection,
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -5,6 +5,7 @@ import random
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 
 class Process:
@@ -30,6 +31,14 @@ class Process:
     def check_running(self):
         if self.popen.poll() is not None:
             raise RuntimeError(f"{self.command[0]} has exited:\n{self.output()[-3000:]}")
+
+
+def memory_mib(process):
+    """Resident memory, now and at its peak, as Linux reports it."""
+    lines = Path(f"/proc/{process.popen.pid}/status").read_text().splitlines()
+    status = dict(line.split(":", 1) for line in lines)
+    keys = {"now": "VmRSS", "peak": "VmHWM"}
+    return {name: int(status[key].split()[0]) / 1024 for name, key in keys.items()}
 
 
 def free_port():

@@ -1,6 +1,7 @@
 """AdmissionReview, version `admission.k8s.io/v1`, on the wire."""
 
 import base64
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,21 +12,36 @@ from webhook.patch import Operation
 
 _API_VERSION = "admission.k8s.io/v1"
 _POD_KIND = {"group": "", "version": "v1", "kind": "Pod"}
+# A value takes up to 30 times the room once parsed. A Tekton pod of 20 steps has about 12,000.
+MAX_VALUES = 250_000
+# The API server writes the uid first, so a review can be answered without parsing it.
+_LEADING_UID = re.compile(rb'[^\[]{0,200}?"request": ?\{"uid": ?"([\w-]{1,64})"')
 
 
 class NotAReviewError(ValueError):
     """The body cannot be answered, since it is no AdmissionReview."""
 
 
+class TooComplexError(NotAReviewError):
+    """The body is not worth parsing. With a `review` it can be answered all the same."""
+
+    def __init__(self, cause: str, body: bytes) -> None:
+        super().__init__(f"the review {cause}")
+        leading = _LEADING_UID.match(body)
+        self.review = Review(leading[1].decode()) if leading else None
+
+
 class Review(NamedTuple):
     uid: str
-    operation: str
+    operation: str = ""
     # Whether it is about a pod itself, and not another kind or a subresource.
-    is_pod: bool
-    namespace: str
-    pod: Any
-    old_pod: Any
-    dry_run: bool
+    is_pod: bool = False
+    namespace: str = ""
+    pod: Any = None
+    old_pod: Any = None
+    dry_run: bool = False
+    # The length of the whole body, which the pod's cannot exceed.
+    size: int = 0
 
 
 class Answer(NamedTuple):
@@ -36,29 +52,43 @@ class Answer(NamedTuple):
 
 
 def parse_review(body: bytes) -> Review:
-    try:
-        envelope = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise NotAReviewError(f"the body is not JSON: {error}") from None
+    envelope = _parse_json(body)
     if not isinstance(envelope, dict) or envelope.get("kind") != "AdmissionReview":
         raise NotAReviewError("the body is not an object of kind AdmissionReview")
-    if (version := envelope.get("apiVersion")) != _API_VERSION:
+    if (version := _text(envelope, "apiVersion")) != _API_VERSION:
         raise NotAReviewError(f"apiVersion is {quoted(version)}, not {_API_VERSION}")
     request = envelope.get("request")
     if not isinstance(request, dict):
         raise NotAReviewError("the AdmissionReview has no request")
-    uid = request.get("uid")
-    if not uid or not isinstance(uid, str):
+    if not (uid := _text(request, "uid")):
         raise NotAReviewError("the request has no uid")
     return Review(
         uid=uid,
-        operation=str(request.get("operation")),
+        operation=_text(request, "operation"),
         is_pod=request.get("kind") == _POD_KIND and not request.get("subResource"),
-        namespace=str(request.get("namespace") or ""),
+        namespace=_text(request, "namespace"),
         pod=request.get("object"),
         old_pod=request.get("oldObject"),
         dry_run=request.get("dryRun") is True,
+        size=len(body),
     )
+
+
+def _parse_json(body: bytes) -> Any:
+    # Counting overestimates, as strings hold these too. Each value takes two bytes or more.
+    if len(body) > 2 * MAX_VALUES and sum(map(body.count, (b",", b"{", b"["))) > MAX_VALUES:
+        raise TooComplexError(f"holds more than {MAX_VALUES:,} values", body)
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise TooComplexError("is nested more than 1,024 deep", body) from None
+        raise NotAReviewError(f"the body is not JSON: {error}") from None
+
+
+def _text(holder: dict[str, Any], key: str) -> str:
+    value = holder.get(key)
+    return value if isinstance(value, str) else ""
 
 
 def render_answer(review: Review, answer: Answer) -> bytes:

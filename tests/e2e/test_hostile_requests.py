@@ -1,0 +1,151 @@
+"""Requests that are too large, too deep or too slow cost little, and hold up nobody else."""
+
+import contextlib
+import json
+import socket
+import ssl
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.builders import container, pod, review
+from tests.harness.podfit import Podfit
+from tests.harness.processes import memory_mib
+from webhook.listeners import MAX_HEAD_BYTES
+from webhook.server.app import MAX_BODY_BYTES
+from webhook.server.protocol import MAX_VALUES
+
+NAMESPACE = {
+    "apiVersion": "v1",
+    "kind": "Namespace",
+    "metadata": {
+        "name": "team",
+        "labels": {"podfit.io/mode": "enforce", "podfit.io/limit-ratio.cpu": "4"},
+    },
+}
+ORDINARY = review(pod(container("app", "250m")))
+HOLE = "hole"
+
+reads_proc = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("hostile")
+    (directory / "namespace.json").write_text(json.dumps(NAMESPACE))
+    with Podfit(directory, f"--objects={directory / 'namespace.json'}") as podfit:
+        yield podfit
+
+
+def post(server, body):
+    return server.http.post(server.url, content=body)
+
+
+def filled(envelope, raw):
+    return json.dumps(envelope).encode().replace(json.dumps(HOLE).encode(), raw)
+
+
+def with_argument(raw):
+    return filled(review(pod(container("app", "250m", args=[HOLE]))), raw)
+
+
+def left_as_written(reply):
+    answer = reply.json()["response"]
+    assert (answer["uid"], answer["allowed"]) == (ORDINARY["request"]["uid"], True)
+    assert "patch" not in answer
+    return answer["warnings"][0]
+
+
+def is_serving(server):
+    return "patch" in post(server, json.dumps(ORDINARY)).json()["response"]
+
+
+def begin_request(server, head):
+    trust = ssl.create_default_context(cafile=server.certificate)
+    plain = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    connection = trust.wrap_socket(plain, server_hostname="127.0.0.1")
+    connection.sendall(f"POST /mutate HTTP/1.1\r\nHost: podfit\r\n{head}".encode())
+    return connection
+
+
+def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(server):
+    counted = server.metric("podfit_bad_requests_total")
+
+    with begin_request(server, f"Content-Length: {MAX_BODY_BYTES + 1}\r\n\r\n") as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+    assert server.metric("podfit_bad_requests_total") == counted + 1
+
+
+def test_a_chunked_body_is_refused_at_the_limit(server):
+    reply = post(server, iter([b" " * MAX_BODY_BYTES, b" "]))
+
+    assert (reply.status_code, reply.text) == (413, "the body is over 20 MiB\n")
+
+
+@reads_proc
+def test_the_largest_legal_reviews_are_answered_in_bounded_memory(server):
+    body = with_argument(b'"%s"' % (rb"\u003c" * 3_000_000))
+
+    with ThreadPoolExecutor(8) as threads:
+        replies = list(threads.map(lambda _: post(server, body), range(8)))
+
+    assert all("larger than 1 MiB" in left_as_written(reply) for reply in replies)
+    assert memory_mib(server.process)["peak"] < 200
+
+
+@reads_proc
+def test_millions_of_tiny_values_are_not_parsed(server):
+    reply = post(server, with_argument(b"{}," * 6_000_000 + b"{}"))
+
+    assert f"more than {MAX_VALUES:,} values" in left_as_written(reply)
+    assert memory_mib(server.process)["peak"] < 200
+
+
+@pytest.mark.parametrize("depth", [1000, 100_000])
+def test_a_deeply_nested_pod_is_allowed_as_written(server, depth):
+    counted = server.metric("podfit_reviews_skipped_total", reason="unreadable")
+
+    assert left_as_written(post(server, with_argument(b"[" * depth + b"]" * depth)))
+    assert server.metric("podfit_reviews_skipped_total", reason="unreadable") == counted + 1
+
+
+@pytest.mark.parametrize("key", ["apiVersion", "uid", "kind", "operation", "namespace", "object"])
+def test_nesting_anywhere_in_the_envelope_is_no_server_error(server, key):
+    envelope = ORDINARY | {key: HOLE} if key == "apiVersion" else review({}, **{key: HOLE})
+
+    reply = post(server, filled(envelope, b"[" * 1020 + b"]" * 1020))
+
+    assert reply.status_code == (400 if key in ("apiVersion", "uid") else 200)
+
+
+def test_nesting_that_is_no_review_is_a_bad_request(server):
+    assert post(server, b"[" * 5000 + b"]" * 5000).status_code == 400
+
+
+@pytest.mark.parametrize("quantity", ["1e999999", "9" * 100_000], ids=["exponent", "digits"])
+def test_an_enormous_quantity_is_never_computed(server, quantity):
+    reply = post(server, json.dumps(review(pod(container("app", quantity)))))
+
+    assert "requests 'cpu'" in left_as_written(reply)
+
+
+def test_slow_clients_hold_up_no_ordinary_review(server):
+    heads = ["Content-Le", "Content-Length: 100\r\n\r\n{", "Content-Length: 9000000\r\n\r\n{"]
+    with contextlib.ExitStack() as stack:
+        waiting = [stack.enter_context(begin_request(server, head)) for head in heads * 20]
+
+        assert is_serving(server)
+        for connection in waiting:
+            connection.setblocking(False)
+            with pytest.raises(ssl.SSLWantReadError):
+                connection.recv(1)
+
+
+def test_endless_headers_end_the_connection(server):
+    with begin_request(server, "Padding: ") as connection, contextlib.suppress(ConnectionError):
+        connection.sendall(b"x" * MAX_HEAD_BYTES)
+        # Well before the time limit for a request, which would end it too.
+        connection.settimeout(8)
+        assert connection.recv(1) == b""
+    assert is_serving(server)
