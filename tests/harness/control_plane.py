@@ -54,6 +54,26 @@ class ControlPlane(contextlib.ExitStack):
         path.write_text(json.dumps(kubeconfig))
         return path
 
+    def service_account(self, name, rules):
+        """An account with a ClusterRole of its name. Returns a function that issues its tokens."""
+        rbac, metadata = {"apiVersion": "rbac.authorization.k8s.io/v1"}, {"name": name}
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
+        stored = self.kube.create(account, "kube-system").body
+        self.kube.create(rbac | {"kind": "ClusterRole", "metadata": metadata, "rules": rules})
+        binding = {
+            "kind": "ClusterRoleBinding",
+            "metadata": metadata,
+            "roleRef": {"kind": "ClusterRole", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "kube-system"}],
+        }
+        self.kube.create(rbac | binding)
+
+        def token(**spec):
+            reply = self.kube.request("POST", f"{self.kube.path(stored)}/token", {"spec": spec})
+            return reply.checked().body["status"]["token"]
+
+        return token
+
     def wait_until_ready(self):
         def ready():
             self.etcd.check_running()

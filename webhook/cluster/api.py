@@ -5,8 +5,11 @@ objects that the API server accepts, and its informer neither backs off nor noti
 """
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -14,6 +17,7 @@ import urllib3
 import yaml
 from kubernetes import config as kube_config
 from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME
 
 Object = dict[str, Any]
 Query = Mapping[str, str | int]
@@ -22,14 +26,19 @@ _CONNECT_SECONDS = 3.0
 _READ_SECONDS = 30.0
 # Small enough that parsing one page of Nodes does not hold up a review.
 _PAGE_SIZE = 100
+_LONGEST_RETRY_AFTER_SECONDS = 60
+# Enough for every watch and every live read at once.
+_CONNECTIONS_KEPT = 32
 
 
 class ApiError(Exception):
     """A call failed. `status` is the HTTP status, or None if no answer came."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, retry_after: int = 0) -> None:
         super().__init__(message)
         self.status = status
+        # The seconds for which an overloaded server has asked to be left alone.
+        self.retry_after = retry_after
 
 
 class KubeconfigError(ValueError):
@@ -39,29 +48,23 @@ class KubeconfigError(ValueError):
 class Api:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         """Use the given kubeconfig, else $KUBECONFIG, else the pod's own account, else ~/.kube."""
-        configuration = Configuration(retries=urllib3.Retry(False))
-        configuration.keep_alive = True
-        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        try:
-            if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-                kube_config.load_incluster_config(configuration)
-            else:
-                kube_config.load_kube_config(
-                    kubeconfig, context, configuration, persist_config=False
-                )
-        except (
-            kube_config.ConfigException,
-            yaml.YAMLError,
-            OSError,
-            TypeError,
-            ValueError,
-        ) as error:
-            # A YAML error would quote the file, credentials and all.
-            cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
-            raise KubeconfigError(
-                f"cannot use {kubeconfig or 'the default kubeconfig'}: {cause}"
-            ) from None
-        self._client = ApiClient(configuration)
+        self._credentials = kubeconfig or os.environ.get("KUBECONFIG"), context
+        self._client = _client(*self._credentials)
+        self._reloading = threading.Lock()
+
+    @property
+    def namespace(self) -> str:
+        """The namespace that kubectl would assume."""
+        kubeconfig, context = self._credentials
+        if _in_cluster(kubeconfig):
+            return Path(SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
+        loader = kube_config.kube_config.KubeConfigMerger(
+            kubeconfig or kube_config.KUBE_CONFIG_DEFAULT_LOCATION
+        )
+        chosen = loader.config["contexts"].get_with_name(
+            context or loader.config["current-context"]
+        )
+        return str(chosen["context"].safe_get("namespace") or "default")
 
     def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> Object:
         return self.request("GET", path, query, timeout=timeout)
@@ -118,8 +121,9 @@ class Api:
         body: object = None,
         content_type: str = "application/json",
     ) -> Iterator[urllib3.HTTPResponse]:
+        client = self._client
         try:
-            _, url, headers, _, _ = self._client.param_serialize(
+            _, url, headers, _, _ = client.param_serialize(
                 method,
                 path,
                 query_params=list((query or {}).items()),
@@ -127,10 +131,12 @@ class Api:
                 auth_settings=["BearerToken"],
             )
             timeouts = (min(_CONNECT_SECONDS, timeout), timeout)
-            response = self._client.call_api(method, url, headers, body, None, timeouts).response
+            response = client.call_api(method, url, headers, body, None, timeouts).response
             try:
-                if response.status >= 400:
-                    raise ApiError(_failure_message(response), response.status)
+                if response.status == HTTPStatus.UNAUTHORIZED:
+                    self._reload_credentials()
+                if response.status >= HTTPStatus.BAD_REQUEST:
+                    raise ApiError(_failure_message(response), response.status, _pause(response))
                 yield response
             finally:
                 # After a full read this is a no-op; otherwise it keeps the rest out of the pool.
@@ -142,7 +148,42 @@ class Api:
             OSError,
             orjson.JSONDecodeError,
         ) as error:
+            # What silenced one connection has silenced the idle ones, and each would cost a wait.
+            client.rest_client.pool_manager.clear()
             raise ApiError(f"no usable answer from the API server: {error}") from None
+
+    def _reload_credentials(self) -> None:
+        """The library reads a kubeconfig's token once, and a pod's only every minute."""
+        with self._reloading, suppress(KubeconfigError):
+            self._client = _client(*self._credentials)
+
+
+def _in_cluster(kubeconfig: str | None) -> bool:
+    return not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
+
+
+def _client(kubeconfig: str | None, context: str | None) -> ApiClient:
+    configuration = Configuration(
+        retries=urllib3.Retry(False), connection_pool_maxsize=_CONNECTIONS_KEPT
+    )
+    configuration.keep_alive = True
+    try:
+        if _in_cluster(kubeconfig):
+            kube_config.load_incluster_config(configuration)
+        else:
+            kube_config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
+    except (kube_config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
+        # A YAML error would quote the file, credentials and all.
+        cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
+        raise KubeconfigError(
+            f"cannot use {kubeconfig or 'the default kubeconfig'}: {cause}"
+        ) from None
+    return ApiClient(configuration)
+
+
+def _pause(response: urllib3.HTTPResponse) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return min(int(seconds), _LONGEST_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0
 
 
 def _failure_message(response: urllib3.HTTPResponse) -> str:

@@ -1,15 +1,17 @@
 """Surroundings from a live cluster. A usual review is answered from memory."""
 
 import logging
+import re
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from policies.core.limit_range import LimitRange, read_limit_range
 from policies.core.nodes import Nodes, read_node
 from policies.core.pod import Json
 from policies.core.quota import Quota, read_quota
+from policies.core.reading import UnreadableError
 from policies.core.registry import MODE
 from policies.core.settings import PREFIX
 from policies.core.surroundings import Surroundings, read_priority_class
@@ -21,10 +23,16 @@ from webhook.logs import fields
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 # Watches are not ordered among themselves: a new namespace can arrive before the LimitRange
 # that was applied with it. For this long after its labels change, a namespace is read live.
 SETTLING_SECONDS = 2.0
 _LIVE_READ_SECONDS = 2.0
+# A new set of nodes is searched afresh, on the event loop. This keeps that to about 1 % of its
+# time: 5,000 nodes are taken up every two seconds, and a small cluster's at once.
+_SECONDS_PER_NODE = 0.0004
+_NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
 _TEKTON_VERSIONS = ("tekton.dev/v1", "tekton.dev/v1beta1")
 # Assumed until the API server has been asked, since the guard is the more careful with it.
 _OLDEST_VERSION = (1, 30)
@@ -69,6 +77,7 @@ class ClusterCache:
         self._version = _OLDEST_VERSION
         self._settled_at: dict[str, float] = {}
         self._node_set, self._node_generation = Nodes(), 0
+        self._node_set_kept_until = 0.0
         self._namespace_reader = LiveReader("namespaces")
         self._task_run_reader = LiveReader("taskruns")
 
@@ -86,19 +95,22 @@ class ClusterCache:
     async def surroundings(self, namespace: str, deadline: float) -> Surroundings:
         if not all(mirror.synced for mirror in self._mirrors):
             raise UnavailableError("podfit's cache has not synced yet")
+        # An empty name would read as the list of all namespaces.
+        if not _NAMESPACE_NAME.fullmatch(namespace):
+            raise UnavailableError("the review does not name a valid namespace")
         known = self._cached(namespace)
         if known is None or self._settled_at.get(namespace, 0) > time.monotonic():
             try:
                 known = await self._namespace_reader.read(
                     namespace, lambda: self._read_namespace(namespace), deadline
                 )
-            except UnavailableError:
+            except UnavailableError as error:
                 if (known := self._cached(namespace)) is None:
                     raise
-        if self._node_generation != (generation := self._nodes.generation):
-            self._node_set, self._node_generation = Nodes(self._nodes.values()), generation
+                about = fields(namespace=namespace, cause=str(error))
+                log.warning("cannot read a new namespace; using the cache", extra=about)
         return Surroundings(
-            *known, self._node_set, self._priority_classes.by_name(), None, self._version
+            *known, self._latest_nodes(), self._priority_classes.by_name(), None, self._version
         )
 
     async def task_run(self, namespace: str, owner: Json, deadline: float) -> Json | None:
@@ -114,6 +126,14 @@ class ClusterCache:
             )
             return None
 
+    def _latest_nodes(self) -> Nodes:
+        generation, now = self._nodes.generation, time.monotonic()
+        if generation != self._node_generation and now >= self._node_set_kept_until:
+            nodes = self._nodes.values()
+            self._node_set, self._node_generation = Nodes(nodes), generation
+            self._node_set_kept_until = now + len(nodes) * _SECONDS_PER_NODE
+        return self._node_set
+
     def _cached(self, namespace: str) -> _Namespace | None:
         """None if the cache cannot be trusted with this namespace."""
         labels = self._namespaces.get(namespace) or {}
@@ -122,19 +142,32 @@ class ClusterCache:
             return None
         if not all(mirror.current for mirror in self._constraints):
             return None
+        for mirror in (self._limit_ranges, self._quotas):
+            for name, cause in mirror.unreadable(namespace).items():
+                raise _unreadable(mirror.resource, name, cause)
         return _Namespace(
             labels, self._limit_ranges.values(namespace), self._quotas.values(namespace)
         )
 
     def _read_namespace(self, namespace: str) -> _Namespace:
         def get(path: str) -> Object:
-            base = f"/api/v1/namespaces/{quote(namespace, safe='')}"
-            return self._api.get(base + path, timeout=_LIVE_READ_SECONDS)
+            return self._api.get(
+                f"/api/v1/namespaces/{namespace}{path}", timeout=_LIVE_READ_SECONDS
+            )
+
+        def each(resource: str, read: Callable[[Object], T]) -> list[T]:
+            found = []
+            for item in get(f"/{resource}")["items"] or ():
+                try:
+                    found.append(read(item))
+                except UnreadableError as error:
+                    raise _unreadable(resource, item["metadata"]["name"], str(error)) from None
+            return found
 
         return _Namespace(
             podfit_labels(get("")),
-            [read_limit_range(item) for item in get("/limitranges")["items"] or ()],
-            [read_quota(item) for item in get("/resourcequotas")["items"] or ()],
+            each("limitranges", read_limit_range),
+            each("resourcequotas", read_quota),
         )
 
     def _note_settling(self, namespace: str) -> None:
@@ -144,6 +177,11 @@ class ClusterCache:
 
     def _note_version(self) -> None:
         self._version = server_version(self._api)
+
+
+def _unreadable(resource: str, name: str, cause: str) -> UnavailableError:
+    """A constraint that podfit cannot read is one that it might break."""
+    return UnavailableError(f"{resource}/{name}: {cause}")
 
 
 def read_task_run(api: Api, namespace: str, owner: Json, timeout: float) -> Object:

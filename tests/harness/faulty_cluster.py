@@ -1,0 +1,83 @@
+"""A control plane, a podfit and a faulty proxy between them, for tests that break things."""
+
+from tests.builders import container, pod, review, sizes
+from tests.harness.control_plane import ControlPlane
+from tests.harness.faulty_proxy import FaultyProxy
+from tests.harness.pod_stream import LABELS, LIMIT_RANGE
+from tests.harness.podfit import Podfit, registered
+from tests.harness.processes import eventually
+
+WATCHED = ["namespaces", "limitranges", "resourcequotas", "nodes", "priorityclasses"]
+# Pods with this label meet `failurePolicy: Ignore`. All others meet `Fail`.
+LENIENT = {"lenient": "true"}
+POD = pod(container("app", "100m/100m"))
+
+
+def rules(resources=WATCHED):
+    verbs = ["get", "list", "watch"]
+    return [{"apiGroups": ["", "scheduling.k8s.io"], "resources": resources, "verbs": verbs}]
+
+
+class FaultyCluster:
+    """podfit has an account of its own. Everything ends with `stack`."""
+
+    def __init__(self, stack, directory):
+        self.plane = stack.enter_context(ControlPlane(directory, controllers=False))
+        self.kube = self.plane.kube
+        self.proxy = stack.enter_context(FaultyProxy(self.plane))
+        self.issue_token = self.plane.service_account("podfit", rules())
+        self.config = directory / "config.yaml"
+        self.config.write_text("")
+        flags = f"--kubeconfig={self.use_token(self.issue_token())}", f"--config={self.config}"
+        self.podfit = podfit = stack.enter_context(Podfit(directory, *flags))
+        lenient = {"objectSelector": {"matchLabels": LENIENT}, "failurePolicy": "Ignore"}
+        stack.enter_context(
+            registered(self.kube, "lenient", podfit.url, podfit.certificate, **lenient)
+        )
+        strict = {"matchExpressions": [{"key": "lenient", "operator": "DoesNotExist"}]}
+        podfit.register(self.kube, objectSelector=strict)
+        self.namespace = self.kube.namespace(LABELS, LIMIT_RANGE)
+        self.restarts = 0
+
+    def use_token(self, token):
+        return self.plane.write_kubeconfig("podfit", token, self.proxy.server_port)
+
+    def restart_api_server(self, stream):
+        self.plane.apiserver.kill()
+        stream.wait_for("no API server")
+        self.plane.apiserver.start()
+        self.plane.wait_until_ready()
+        self.restarts += 1
+
+    def restart_podfit(self, probe="/readyz"):
+        self.podfit.process.kill()
+        self.podfit.process.start()
+        self.podfit.wait_for(probe)
+
+    def sizes(self, namespace):
+        return sizes(self.kube.create(POD, namespace, dry_run=True).body)
+
+    def ask(self, namespace, timeout=10):
+        """A review that does not come through the API server."""
+        url = f"{self.podfit.url}?timeout={timeout}s"
+        return self.podfit.http.post(url, json=review(POD, namespace)).json()["response"]
+
+    def wait_until_cached(self, namespace=None):
+        def answered_from_memory():
+            seen = len(self.proxy.calls)
+            answer = self.ask(namespace or self.namespace)
+            return "patch" in answer and not any(
+                call.is_live_read for call in self.proxy.calls[seen:]
+            )
+
+        eventually(answered_from_memory, seconds=60)
+
+    def logged(self, message, cause=""):
+        return [
+            line
+            for line in self.podfit.logs()
+            if line["message"] == message and cause in line.get("cause", "")
+        ]
+
+    def skipped(self):
+        return self.podfit.metric("podfit_reviews_skipped_total", reason="unavailable")
