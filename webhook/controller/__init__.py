@@ -1,0 +1,1 @@
+"""`podfit controller`: ends startup boosts, and offers and reclaims spare capacity."""

@@ -1,0 +1,120 @@
+"""One active instance, by Lease. Only local clocks are compared, so skew does no harm."""
+
+import logging
+import math
+import secrets
+import socket
+import time
+
+from webhook.cluster.api import Api, ApiError, Object
+from webhook.controller import metrics
+from webhook.controller.objects import CONFLICT, NOT_FOUND, now_text
+from webhook.logs import fields
+
+log = logging.getLogger(__name__)
+
+# Shares of the duration. A write that starts at the last moment ends before anyone takes over.
+_ACTING = 2 / 3
+_CALL = 1 / 3
+_RENEWING = 1 / 7
+
+
+class LeaseLostError(Exception):
+    """This instance may not act any more."""
+
+
+class Lease:
+    def __init__(self, api: Api, namespace: str, name: str, seconds: int) -> None:
+        self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self.period = seconds * _RENEWING
+        # Why the last attempt told nothing about the Lease.
+        self.failure: str | None = "not read yet"
+        self._api = api
+        self._name = name
+        self._path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
+        self._seconds = seconds
+        self._spec: Object = {}
+        self._changed_at = time.monotonic()
+        self._held_until = -math.inf
+        self._resigned = False
+        self._announced = False
+
+    @property
+    def held(self) -> bool:
+        return not self._resigned and time.monotonic() < self._held_until
+
+    def write(
+        self, method: str, path: str, body: object, content_type: str = "application/json"
+    ) -> Object:
+        """Every change to the cluster goes through here. Raises LeaseLostError or ApiError."""
+        if not self.held:
+            raise LeaseLostError
+        return self._api.request(
+            method, path, body=body, content_type=content_type, timeout=self._seconds * _CALL
+        )
+
+    def contend(self) -> None:
+        """Renew the Lease, or take it if it is free. To be called every `period`."""
+        try:
+            self._take_if_free()
+            self.failure = None
+        except ApiError as error:
+            if error.status != CONFLICT:
+                self.failure = str(error)
+                metrics.note_failure("lease", "cannot use the Lease", error)
+        if self.held != self._announced:
+            self._announced = self.held
+            message = "leading" if self._announced else "no longer leading"
+            log.info(message, extra=fields(identity=self.identity))
+
+    def resign(self) -> None:
+        """Refuse all further writes."""
+        self._resigned = True
+
+    def release(self) -> None:
+        """Spare the next instance its wait. To be called once no write is under way."""
+        try:
+            metadata = self._read()
+            if self._spec.get("holderIdentity") == self.identity:
+                self._put(metadata, self._spec | {"holderIdentity": None})
+        except ApiError as error:
+            metrics.note_failure("lease", "cannot release the Lease", error)
+
+    def _take_if_free(self) -> None:
+        started = time.monotonic()
+        metadata = self._read()
+        spec = self._spec | {"renewTime": now_text(), "leaseDurationSeconds": self._seconds}
+        if (holder := self._spec.get("holderIdentity")) != self.identity:
+            self._held_until = -math.inf
+            duration = self._spec.get("leaseDurationSeconds") or self._seconds
+            if holder and started < self._changed_at + duration:
+                return
+            spec["holderIdentity"], spec["acquireTime"] = self.identity, spec["renewTime"]
+            spec["leaseTransitions"] = self._spec.get("leaseTransitions", -1) + 1
+        self._put(metadata, spec)
+        self._held_until = started + self._seconds * _ACTING
+
+    def _read(self) -> Object:
+        """Note the Lease's spec, and return the metadata with which to replace it."""
+        try:
+            stored = self._api.get(self._path, timeout=self._seconds * _CALL)
+        except ApiError as error:
+            if error.status != NOT_FOUND:
+                raise
+            # The holder of a deleted Lease may still be acting, so the last spec stands.
+            return {"name": self._name}
+        self._observe(stored)
+        metadata: Object = stored["metadata"]
+        return metadata
+
+    def _put(self, metadata: Object, spec: Object) -> None:
+        # PUT creates a missing Lease, which lets RBAC name it, and never overwrites one unseen.
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
+        body = lease | {"metadata": metadata, "spec": spec}
+        self._observe(
+            self._api.request("PUT", self._path, body=body, timeout=self._seconds * _CALL)
+        )
+
+    def _observe(self, stored: Object) -> None:
+        if (spec := stored.get("spec") or {}) != self._spec:
+            self._spec, self._changed_at = spec, time.monotonic()

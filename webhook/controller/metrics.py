@@ -1,0 +1,36 @@
+"""The controller's metrics. No label takes its values from a pod, a node or a namespace."""
+
+import logging
+
+from prometheus_client import Counter, Gauge
+
+from webhook.logs import fields
+
+log = logging.getLogger(__name__)
+
+LEADER = Gauge("podfit_controller_leader", "1 while this instance holds the Lease.")
+FAILURES = Counter("podfit_controller_failures_total", "Actions that failed.", ["action"])
+BOOSTED = Gauge("podfit_boosted_pods", "Pods whose boost has yet to end.")
+BOOSTS_ENDED = Counter(
+    "podfit_boosts_ended_total", "Boosts ended, by cause: ready, timeout or left-alone.", ["reason"]
+)
+NODES = Gauge("podfit_spare_nodes", "Selected nodes, measured or stale.", ["state"])
+SPARE_CPU = Gauge("podfit_spare_cpu_cores", "Spare CPU, offered or held.", ["state"])
+SPARE_MEMORY = Gauge("podfit_spare_memory_bytes", "Spare memory, offered or held.", ["state"])
+OFFERS = Counter("podfit_spare_offers_total", "Offers written to nodes, or logged in a dry run.")
+EVICTIONS = Counter(
+    "podfit_spare_evictions_total", "Evictions, by result: evicted, refused or dry-run.", ["result"]
+)
+
+# A series that first appears at 1 shows no increase, so alerts would miss the first case.
+for _action in ("lease", "revert", "measure", "offer", "evict", "event", "pass"):
+    FAILURES.labels(_action)
+for _reason in ("ready", "timeout", "left-alone"):
+    BOOSTS_ENDED.labels(_reason)
+for _result in ("evicted", "refused", "dry-run"):
+    EVICTIONS.labels(_result)
+
+
+def note_failure(action: str, message: str, cause: Exception, **about: object) -> None:
+    FAILURES.labels(action).inc()
+    log.warning(message, extra=fields(**about, cause=str(cause)))

@@ -1,0 +1,140 @@
+"""What each node should offer, and where to reclaim. A pure function of a snapshot."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from webhook.controller.spare.load import NOTHING, Load
+from webhook.controller.spare.reclaim import Departure, Reclaim, pending_departures, plan_reclaim
+from webhook.controller.spare.snapshot import Node, PlacedPod, Sample, Snapshot
+
+# metrics-server measures every 15 to 60 s, from figures that the kubelet has had for a while.
+STALE_SECONDS = 120
+_CPU_SAMPLES_OVER = 3
+_NOTICEABLE = Fraction(1, 20)
+
+
+class Rules(NamedTuple):
+    """Shares of a node's allocatable CPU and memory."""
+
+    admit_threshold: Fraction
+    reclaim_threshold: Fraction
+    max_overallocation: Fraction
+
+
+class History(NamedTuple):
+    """What one pass leaves for the next, about one node."""
+
+    sampled_at: float = -math.inf
+    cpu_samples_over: int = 0
+    # By UID, the pods that were evicted.
+    departures: Mapping[str, Departure] = {}
+
+
+class Offer(NamedTuple):
+    node: Node
+    # None takes the spare resources off the node.
+    amount: Load | None
+
+
+@dataclass
+class Decision:
+    # Only those that are worth a write. Both lists have the most urgent first.
+    offers: list[Offer] = field(default_factory=list)
+    reclaims: list[Reclaim] = field(default_factory=list)
+    histories: dict[str, History] = field(default_factory=dict)
+    # Over the selected nodes.
+    offered: Load = NOTHING
+    held: Load = NOTHING
+    measured: int = 0
+    stale: int = 0
+
+
+def decide(snapshot: Snapshot, rules: Rules, histories: Mapping[str, History]) -> Decision:
+    by_node = defaultdict(list)
+    for pod in snapshot.pods:
+        by_node[pod.node].append(pod)
+    decision = Decision()
+    for node in snapshot.nodes:
+        name = node.ref.name
+        pods = by_node[name]
+        held = Load.total(pod.held for pod in pods)
+        if not node.selected:
+            if node.offered is not None and node.offered != (held or None):
+                decision.offers.append(Offer(node, held or None))
+            continue
+
+        history, sample = histories.get(name, History()), snapshot.samples.get(name)
+        if sample is None or abs(snapshot.now - sample.at) > STALE_SECONDS:
+            decision.stale += 1
+            offer, history = held, history._replace(cpu_samples_over=0)
+        else:
+            decision.measured += 1
+            offer = _offer(node, pods, held, sample, rules)
+            if sample.at > max(history.sampled_at, snapshot.acting_since):
+                history, reclaim = _take_sample(node, pods, sample, history, rules, snapshot.now)
+                decision.reclaims += [reclaim] if reclaim else []
+        decision.histories[name] = history
+        decision.offered += offer
+        decision.held += held
+        if _is_worth_writing(node, offer, held, rules):
+            decision.offers.append(Offer(node, offer))
+    decision.offers.sort(key=_rise)
+    decision.reclaims.sort(key=lambda reclaim: -reclaim.excess.memory)
+    return decision
+
+
+def _offer(node: Node, pods: Sequence[PlacedPod], held: Load, sample: Sample, rules: Rules) -> Load:
+    unmeasured = Load.total(
+        pod.requests + pod.held for pod in pods if pod.running_since > sample.at - sample.window
+    )
+    free = (node.allocatable * rules.admit_threshold - sample.use - unmeasured).in_whole_units()
+    if free.cpu <= 0 or free.memory <= 0:
+        return held
+    ceiling = (node.allocatable * rules.max_overallocation).in_whole_units()
+    return (free + held).at_most(ceiling).at_least(held)
+
+
+def _is_worth_writing(node: Node, offer: Load, held: Load, rules: Rules) -> bool:
+    """Every write to a node reaches every scheduler and watcher, so small moves are let go."""
+    current = node.offered or NOTHING
+    if offer == current:
+        return False
+    if offer == held or not current.covers(held):
+        return True
+    step = node.allocatable * (_NOTICEABLE * min(rules.max_overallocation, Fraction(1)))
+    if not step.covers(current - offer):
+        return True
+    # A rise needs room in both resources. Otherwise one that hovers at its threshold would
+    # switch the whole offer of the other on and off.
+    return not step.covers(offer - current) and (offer - held).covers(step)
+
+
+def _rise(offer: Offer) -> float:
+    """Falls come before rises, and large moves before small ones."""
+    move, whole = (
+        (offer.amount or NOTHING) - (offer.node.offered or NOTHING),
+        offer.node.allocatable,
+    )
+    shares = move.cpu / (whole.cpu or 1), move.memory / (whole.memory or 1)
+    return min(shares) if min(shares) < 0 else 1 / (1 + max(shares))
+
+
+def _take_sample(
+    node: Node,
+    pods: Sequence[PlacedPod],
+    sample: Sample,
+    history: History,
+    rules: Rules,
+    now: float,
+) -> tuple[History, Reclaim | None]:
+    excess = (sample.use - node.allocatable * rules.reclaim_threshold).at_least(NOTHING)
+    samples_over = history.cpu_samples_over + 1 if excess.cpu else 0
+    if samples_over < _CPU_SAMPLES_OVER:
+        excess = Load(0, excess.memory)
+    departures = pending_departures(history.departures, pods, sample, now)
+    reclaim = plan_reclaim(node, pods, excess, departures, now) if excess else None
+    return History(sample.at, 0 if reclaim else samples_over, departures), reclaim

@@ -1,0 +1,93 @@
+"""Carries out one reclaim through the Eviction API."""
+
+import logging
+
+from webhook.cluster.api import Api, ApiError
+from webhook.controller import metrics
+from webhook.controller.events import Events
+from webhook.controller.lease import Lease
+from webhook.controller.objects import CONFLICT, NOT_FOUND
+from webhook.controller.spare.load import Load
+from webhook.controller.spare.reclaim import Departure, Reclaim, shortfall, use_of, victims
+from webhook.controller.spare.snapshot import PlacedPod
+from webhook.controller.spare.usage import pod_use
+from webhook.logs import fields
+
+log = logging.getLogger(__name__)
+
+_TOO_MANY_REQUESTS = 429
+
+
+class Evictor:
+    def __init__(self, api: Api, lease: Lease, events: Events, *, dry_run: bool) -> None:
+        self._api = api
+        self._lease = lease
+        self._events = events
+        self._dry_run = dry_run
+
+    def reclaim(self, reclaim: Reclaim) -> dict[str, Departure]:
+        """Returns, by UID, the pods that are now leaving."""
+        try:
+            measured = {
+                pod.ref.uid: use
+                for pod in (*reclaim.leaving, *reclaim.candidates)
+                if (use := pod_use(self._api, pod.ref)) is not None
+            }
+        except ApiError as error:
+            metrics.note_failure("measure", "cannot read pod metrics; evicting nothing", error)
+            return {}
+        needed = shortfall(reclaim, measured)
+        if not self._dry_run:
+            return self._evict_enough(reclaim, needed, measured)
+        for pod in victims(needed, reclaim.candidates, measured):
+            metrics.EVICTIONS.labels("dry-run").inc()
+            log.info("would evict", extra=_about(pod, reclaim))
+        return {}
+
+    def _evict_enough(
+        self, reclaim: Reclaim, needed: Load, measured: dict[str, Load]
+    ) -> dict[str, Departure]:
+        tried: set[PlacedPod] = set()
+        departures = {}
+        while chosen := victims(needed, reclaim.candidates, measured, tried):
+            pod = chosen[0]
+            tried.add(pod)
+            if self._evict(pod, reclaim):
+                departures[pod.ref.uid] = Departure(use_of(pod, measured))
+                needed -= use_of(pod, measured)
+        if departures:
+            message = f"Reclaiming {reclaim.excess}; opportunistic pods evicted: {len(departures)}"
+            self._events.note(reclaim.node.ref, "SpareCapacityReclaimed", message)
+        if needed and len(tried) > len(departures):
+            message = "The node is too busy, and evictions of opportunistic pods were refused"
+            self._events.warn(reclaim.node.ref, "ReclaimBlocked", message)
+        return departures
+
+    def _evict(self, pod: PlacedPod, reclaim: Reclaim) -> bool:
+        """Whether the pod is leaving or gone."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.ref.name},
+            # A regular pod may have taken the name since.
+            "deleteOptions": {"preconditions": {"uid": pod.ref.uid}},
+        }
+        try:
+            self._lease.write("POST", f"{pod.ref.path}/eviction", eviction)
+        except ApiError as error:
+            if error.status == _TOO_MANY_REQUESTS:
+                metrics.EVICTIONS.labels("refused").inc()
+                log.info("eviction refused", extra=fields(pod=str(pod.ref), cause=str(error)))
+            elif error.status not in (NOT_FOUND, CONFLICT):
+                metrics.note_failure("evict", "cannot evict", error, pod=str(pod.ref))
+            # With no answer it may have worked, and the next sample will tell.
+            return error.status in (NOT_FOUND, CONFLICT, None)
+        metrics.EVICTIONS.labels("evicted").inc()
+        log.info("evicted", extra=_about(pod, reclaim))
+        message = f"Evicted, as node {pod.node} needs {reclaim.excess} back"
+        self._events.warn(pod.ref, "SpareCapacityReclaimed", message)
+        return True
+
+
+def _about(pod: PlacedPod, reclaim: Reclaim) -> dict[str, object]:
+    return fields(pod=str(pod.ref), node=pod.node, excess=str(reclaim.excess))

@@ -1,0 +1,94 @@
+"""Which pods to evict from a node that is too busy. Pure."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from webhook.controller.spare.load import NOTHING, Load
+from webhook.controller.spare.snapshot import Node, PlacedPod, Sample
+
+# A pod that is still there this long after its grace period is stuck, and is not waited for.
+_OVERDUE_SECONDS = 30
+
+
+class Departure(NamedTuple):
+    """An evicted pod. Samples go on showing its use for a while after it is gone."""
+
+    use: Load
+    gone_at: float = math.inf
+
+
+class Reclaim(NamedTuple):
+    node: Node
+    excess: Load
+    # The part of it that pods which were evicted earlier account for.
+    evicted: Load
+    # Pods that are terminating for other reasons.
+    leaving: Sequence[PlacedPod]
+    # The opportunistic pods that are staying, newest first.
+    candidates: Sequence[PlacedPod]
+
+
+def pending_departures(
+    departures: Mapping[str, Departure], pods: Sequence[PlacedPod], sample: Sample, now: float
+) -> dict[str, Departure]:
+    """The departures that this sample does not show yet."""
+    present = {pod.ref.uid: pod for pod in pods} if departures else {}
+    pending = {}
+    for uid, (use, gone_at) in departures.items():
+        if uid in present:
+            if not _is_overdue(present[uid], now):
+                pending[uid] = Departure(use)
+        elif sample.at - sample.window <= (gone := min(gone_at, now)):
+            pending[uid] = Departure(use if sample.at <= gone else Load(use.cpu), gone)
+    return pending
+
+
+def plan_reclaim(
+    node: Node,
+    pods: Sequence[PlacedPod],
+    excess: Load,
+    departures: Mapping[str, Departure],
+    now: float,
+) -> Reclaim | None:
+    """None if the node has no pod that may be evicted."""
+    others = [pod for pod in pods if pod.ref.uid not in departures]
+    candidates = [pod for pod in others if pod.held and pod.leaves_by is None]
+    if not candidates:
+        return None
+    candidates.sort(key=lambda pod: (pod.started_at, pod.ref), reverse=True)
+    leaving = [pod for pod in others if pod.leaves_by is not None and not _is_overdue(pod, now)]
+    evicted = Load.total(each.use for each in departures.values())
+    return Reclaim(node, excess, evicted, leaving, candidates)
+
+
+def _is_overdue(pod: PlacedPod, now: float) -> bool:
+    return pod.leaves_by is not None and now > pod.leaves_by + _OVERDUE_SECONDS
+
+
+def use_of(pod: PlacedPod, measured: Mapping[str, Load]) -> Load:
+    """What the pod's going would free: its measured use, by UID, or else what it holds."""
+    return measured.get(pod.ref.uid, pod.held)
+
+
+def shortfall(reclaim: Reclaim, measured: Mapping[str, Load]) -> Load:
+    """The excess that will be left when the pods that are on their way out have gone."""
+    leaving = Load.total(use_of(pod, measured) for pod in reclaim.leaving)
+    return (reclaim.excess - reclaim.evicted - leaving).at_least(NOTHING)
+
+
+def victims(
+    needed: Load,
+    candidates: Sequence[PlacedPod],
+    measured: Mapping[str, Load],
+    passed_over: Collection[PlacedPod] = (),
+) -> list[PlacedPod]:
+    """Newest first until there is enough, without any that the others make unnecessary."""
+    chosen = [pod for pod in candidates if pod not in passed_over]
+    freed = Load.total(use_of(pod, measured) for pod in chosen)
+    goal = needed.at_most(freed)
+    for pod in chosen[::-1]:
+        if (without := freed - use_of(pod, measured)).covers(goal):
+            chosen.remove(pod)
+            freed = without
+    return chosen

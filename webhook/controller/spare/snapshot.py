@@ -1,0 +1,97 @@
+"""The little that a decision needs to know of nodes, pods and their measured use."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from policies.core.operating_system import labels_mean_windows
+from policies.core.pod import Json
+from policies.core.reading import UnreadableError, read_amounts, read_pod
+from policies.core.spare import SPARE
+from webhook.controller.objects import Ref, read_ref, read_time, start_time
+from webhook.controller.spare.load import Load
+from webhook.controller.spare.selector import Selector
+
+
+class Node(NamedTuple):
+    ref: Ref
+    selected: bool
+    allocatable: Load
+    # None if the node does not list the spare resources.
+    offered: Load | None
+
+
+class PlacedPod(NamedTuple):
+    ref: Ref
+    node: str
+    # When it came to the node, and when the last of its containers first ran.
+    started_at: float
+    running_since: float
+    requests: Load
+    # Its spare amounts. A pod that holds some is opportunistic.
+    held: Load
+    # The end of its grace period, if it is terminating.
+    leaves_by: float | None = None
+
+
+class Sample(NamedTuple):
+    """Memory at one moment, and CPU averaged over the window before it."""
+
+    at: float
+    window: float
+    use: Load
+
+
+class Snapshot(NamedTuple):
+    now: float
+    nodes: Sequence[Node]
+    pods: Sequence[PlacedPod]
+    samples: Mapping[str, Sample]
+    # Another instance may have evicted for samples from before this one took over.
+    acting_since: float = 0
+
+
+def read_node(manifest: Json, selector: Selector) -> Node:
+    labels = manifest["metadata"].get("labels") or {}
+    try:
+        amounts = read_amounts((manifest.get("status") or {}).get("allocatable"), "allocatable")
+    except UnreadableError:
+        amounts = {}
+    return Node(
+        read_ref("Node", manifest),
+        selector.matches(labels) and not labels_mean_windows(labels),
+        Load.of(amounts),
+        Load.of_spare(amounts) if amounts.keys() & SPARE.values() else None,
+    )
+
+
+def read_placed_pod(manifest: Json) -> PlacedPod:
+    try:
+        requests = read_pod(manifest).charged("requests")
+    except UnreadableError:
+        # One odd pod must not stop the controller. It counts as regular, by its measured use.
+        requests = {}
+    deletion = manifest["metadata"].get("deletionTimestamp")
+    return PlacedPod(
+        read_ref("Pod", manifest),
+        manifest["spec"]["nodeName"],
+        start_time(manifest),
+        _running_since(manifest),
+        Load.of(requests),
+        Load.of_spare(requests),
+        read_time(deletion) if deletion else None,
+    )
+
+
+def _running_since(manifest: Json) -> float:
+    status = manifest.get("status") or {}
+    if status.get("phase", "Pending") == "Pending":
+        return math.inf
+    # Restarts are left out, or a crash loop would make the node's offer come and go.
+    first_starts = (
+        read_time(started)
+        for each in status.get("containerStatuses") or ()
+        if not each.get("restartCount")
+        and (started := ((each.get("state") or {}).get("running") or {}).get("startedAt"))
+    )
+    return max(first_starts, default=start_time(manifest))
