@@ -1,0 +1,88 @@
+{{- $boost := .Values.controller.startupBoost }}
+{{- $spare := .Values.controller.spareCapacity }}
+{{- if or $boost.enabled $spare.enabled }}
+{{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
+{{- if and $spare.enabled (gt (float64 $spare.admitThreshold) (float64 $spare.reclaimThreshold)) }}
+{{- fail "controller.spareCapacity.admitThreshold is above reclaimThreshold, so pods would be placed only to be evicted" }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "podfit.labels" . | nindent 4 }}
+    app.kubernetes.io/component: controller
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  selector:
+    matchLabels:
+      {{- include "podfit.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        {{- include "podfit.labels" . | nindent 8 }}
+        app.kubernetes.io/component: controller
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "podfit.podSpec" . | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "podfit.selectorLabels" . | nindent 14 }}
+              app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: {{ include "podfit.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - controller
+            - --lease={{ .Release.Namespace }}/{{ $name }}
+            - --admin-port={{ .Values.controller.adminPort }}
+            - --log-level={{ .Values.logLevel }}
+            {{- if $boost.enabled }}
+            - --startup-boost
+            {{- end }}
+            {{- if $spare.enabled }}
+            - --spare-capacity
+            {{- if $spare.dryRun }}
+            - --spare-dry-run
+            {{- end }}
+            - {{ print "--node-selector=" $spare.nodeSelector | quote }}
+            - --admit-threshold={{ $spare.admitThreshold }}
+            - --reclaim-threshold={{ $spare.reclaimThreshold }}
+            - --max-overallocation={{ $spare.maxOverallocation }}
+            - {{ print "--interval=" $spare.interval | quote }}
+            {{- end }}
+          ports:
+            - name: admin
+              containerPort: {{ .Values.controller.adminPort }}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            {{- toYaml (.Values.controller.resources | default dict) | nindent 12 }}
+          securityContext:
+            {{- include "podfit.containerSecurityContext" . | nindent 12 }}
+{{- end }}
