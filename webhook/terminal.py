@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 import click
@@ -39,11 +40,14 @@ def _wrapped(text: str, room: int) -> list[str]:
     return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
 
 
-def say(text: str = "", tone: Tone = "plain", *, label: str = "", indent: int = 0) -> None:
+def say(
+    text: str = "", tone: Tone = "plain", *, label: str = "", indent: int = 0, wrap: bool = True
+) -> None:
     """A paragraph. With a label, the tone is the label's and the text hangs beside it."""
     margin = indent + len(label)
     lead = " " * indent + (_toned(label, tone) if label else "")
-    for line in _wrapped(printable(text), max(width() - margin, _NARROWEST_COLUMN)):
+    room = max(width() - margin, _NARROWEST_COLUMN) if wrap else sys.maxsize
+    for line in _wrapped(printable(text), room):
         click.echo((lead + (line if label or not line else _toned(line, tone))).rstrip())
         lead = " " * margin
 
@@ -84,11 +88,26 @@ def table(
                 lead = " " * margin
 
 
-def bar(kept: float, freed: float, added: float, length: int) -> str:
-    """A bar whose parts are fractions of `length`."""
-    symbols = "█░+" if sys.stdout.encoding.lower().startswith("utf") else "#.+"
-    solid, whole = round(kept * length), round((kept + freed + added) * length)
-    return symbols[0] * solid + symbols[1 if freed else 2] * (whole - solid)
+def bar(before: float, after: float, length: int) -> str:
+    """Two fractions of `length` in one bar: what stays, then what goes or is added."""
+    stays, goes = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#."
+    old, new = round(before * length), round(after * length)
+    return stays * min(old, new) + goes * (old - new) + "+" * (new - old)
+
+
+@contextmanager
+def progress(what: str) -> Iterator[Callable[[int, int | None], None]]:
+    """A bar on standard error, if that is a terminal. Tell it how much is done, and of how much."""
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    columns = (what, BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task(what, total=None)
+        yield lambda done, total: display.update(task, completed=done, total=total)
 
 
 def print_json(report: object) -> None:

@@ -1,0 +1,1 @@
+"""`podfit check`: is podfit installed properly, and does it really change pods?"""
