@@ -1,13 +1,16 @@
 """The `podfit` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
 import importlib
+import io
 import pkgutil
 import sys
+from pathlib import Path
 
 import click
 
-from policies.core.text import printable
 from webhook.cli import commands
+
+COMPLETION_VARIABLE = "_PODFIT_COMPLETE"
 
 
 class _Commands(click.Group):
@@ -21,23 +24,46 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in (known := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            from policies.core.text import advice, quoted
+
+            ctx.fail(f"{quoted(args[0])} is not a command; {advice(args[0], known)}")
+        return super().resolve_command(ctx, args)
+
 
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
 )
 @click.version_option(package_name="podfit", message="podfit %(version)s")
 def podfit() -> None:
-    """Size Kubernetes pods as they are created."""
+    """Size Kubernetes pods as they are created.
+
+    \b
+    Examples:
+      podfit explain app.yaml --profile burst    what would change in a file
+      podfit audit -A                            what a cluster would give back
+      podfit check                               whether an installation works
+    """
 
 
 def main() -> None:
+    # A name that the terminal's encoding lacks must not end the report.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    name = "kubectl podfit" if Path(sys.argv[0]).stem == "kubectl-podfit" else "podfit"
     try:
-        sys.exit(podfit.main(standalone_mode=False))
+        sys.exit(podfit.main(None, name, COMPLETION_VARIABLE, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)
     except click.ClickException as error:
-        click.echo(f"podfit: {printable(error.format_message())}", err=True)
+        from webhook.terminal import complain
+
+        # click lays some messages out over several lines.
+        complain(error.format_message().replace("\n\t", " "))
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(130)

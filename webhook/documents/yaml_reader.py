@@ -45,6 +45,9 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> ParseError:
     if "\t" in indent:
         return ParseError("it is indented with a tab, and YAML allows only spaces", index + 1)
     cause = str(error.problem)
+    # libyaml scans ahead, and so may reach its own limit before we reach ours.
+    if "nesting depth" in cause:
+        return ParseError(TOO_DEEP, index + 1)
     if error.context and error.context_mark and error.context_mark.line != index:
         cause += f" {error.context} from line {error.context_mark.line + 1}"
     return ParseError(f"not valid YAML: {cause}", index + 1)
