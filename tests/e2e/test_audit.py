@@ -1,0 +1,155 @@
+import json
+
+import pytest
+
+from tests.builders import container, pod, quota, task_run, tekton_pod
+from tests.commands import autoscaler, controller, flat, run
+from tests.harness.processes import eventually
+from webhook.audit import snapshot
+
+ENFORCE = {"mode": "enforce"}
+
+
+def audit(kube, *flags):
+    return run("audit", "--kubeconfig", kube.kubeconfig, *flags)
+
+
+def figures(kube, *flags):
+    return json.loads(audit(kube, "-ojson", *flags).stdout)
+
+
+def cpu(tally):
+    return {name: tally[name]["millicores"] for name in ("now", "after", "saved")}
+
+
+def wait_for_pods(kube, namespace, count):
+    eventually(lambda: len(kube.get(f"/api/v1/namespaces/{namespace}/pods")["items"]) == count)
+
+
+def test_a_trial_shows_what_a_namespace_would_give_back(kube):
+    web = controller(pod(container("app", "1/1", "1Gi/1Gi")), replicas=3)
+    namespace = kube.namespace({}, web, autoscaler(), pod(container("app", "500m")))
+    wait_for_pods(kube, namespace, 4)
+
+    result = audit(kube, "-n", namespace, "--profile", "overcommit")
+
+    assert result.exit_code == 0
+    text = flat(result.stdout)
+    assert f"{namespace} (off) 4 3.50 1.25 3.00 1.50 ████░░░░░░░░" in text
+    assert "deployment/web 3 3.00 0.75 3.00 1.50 ███░░░░░░░░░ pod/pod-" in text
+    assert "(2.25 cores less and 1.50 GiB less); 3 pods would change" in text
+    assert text.count("it would want 4 times the replicas") == 1
+    assert max(map(len, result.stdout.splitlines())) <= 80
+
+
+def test_savings_come_from_the_records_and_missed_pods_are_findings(kube):
+    namespace = kube.namespace({}, tekton_pod("2", "2"))
+    kube.patch(
+        f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": {"podfit.io/mode": "enforce"}}}
+    )
+    eventually(
+        lambda: (
+            kube.create(tekton_pod("1", "1"), namespace, dry_run=True)
+            .body["metadata"]
+            .get("annotations")
+        )
+    )
+    kube.create(tekton_pod("1", "1"), namespace)
+
+    total = figures(kube, "-n", namespace)["total"]
+    result = audit(kube, "-n", namespace, "--set", "step-fold=false")
+
+    assert cpu(total) == {"now": 5000, "after": 3000, "saved": 1000}
+    assert (total["resizedPods"], total["changingPods"], total["missedPods"]) == (1, 1, 1)
+    assert result.exit_code == 1
+    assert "podfit should have resized 1 pod, and has not" in result.stdout
+
+
+def test_finished_pods_reserve_nothing(kube):
+    namespace = kube.namespace({}, pod(container("app", "1")))
+    done = kube.create(pod(container("app", "8")), namespace).body
+    kube.patch(f"{kube.path(done)}/status", {"status": {"phase": "Succeeded"}})
+
+    total = figures(kube, "-n", namespace)["total"]
+
+    assert (total["pods"], cpu(total)["now"]) == (1, 1000)
+
+
+def test_a_running_pod_is_not_charged_to_its_quota_twice(kube):
+    pods = [pod(container("app", "1/1"))] * 2
+    namespace = kube.namespace({}, quota({"limits.cpu": "4"}), *pods)
+
+    found = figures(kube, "-n", namespace, "--profile", "burst")
+
+    assert (found["total"]["changingPods"], found["withheld"]) == (2, [])
+    assert "limits.cpu would rise by 4, from 2 to 6 of 4, 2 too much" in found["warnings"][0]
+
+
+@pytest.mark.usefixtures("tekton")
+def test_task_runs_are_consulted(kube):
+    namespace = kube.namespace()
+    for name, spec in (
+        ("plain", {}),
+        ("divided", {"computeResources": {"requests": {"cpu": "2"}}}),
+    ):
+        owner = kube.create(task_run(**spec) | {"metadata": {"name": name}}, namespace).body
+        kube.create(tekton_pod("1", "1", owner=owner), namespace)
+
+    (found,) = figures(kube, "-n", namespace)["namespaces"]
+
+    after = {each["name"]: cpu(each)["after"] for each in found["workloads"]}
+    assert after == {"plain": 1000, "divided": 2000}
+
+
+def test_a_boost_is_not_counted_as_lasting(kube):
+    labels = ENFORCE | {"startup-boost.requests": "true"}
+    namespace = kube.namespace(labels, pod(container("app", "1/2")))
+
+    found = figures(kube, "-n", namespace)
+
+    assert (cpu(found["total"])["now"], cpu(found["total"])["after"]) == (2000, 1000)
+    assert found["warnings"] == []
+
+
+def test_all_namespaces_are_paged_through_and_ranked(kube, monkeypatch):
+    monkeypatch.setattr(snapshot, "_PAGE_SIZE", 2)
+    chosen = pod(container("app", "1"), labels={"audit": "ranked"})
+    small = kube.namespace({}, chosen, pod(container("app", "9")))
+    large = kube.namespace({"mode": "audit"}, *[chosen] * 4)
+
+    found = figures(kube, "-A", "-l", "audit=ranked")["namespaces"]
+
+    ranked = [(each["name"], each["mode"], each["pods"]) for each in found]
+    assert ranked == [(large, "audit", 4), (small, "off", 1)]
+
+
+def test_a_tenant_sees_their_contexts_namespace_and_what_is_left_out(kube, control_plane):
+    namespace = kube.namespace({}, tekton_pod("1", "1"))
+    for command in (
+        "create serviceaccount tenant",
+        "create role tenant --verb=list --resource=pods",
+        f"create rolebinding tenant --role=tenant --serviceaccount={namespace}:tenant",
+    ):
+        assert kube.kubectl("-n", namespace, *command.split()).returncode == 0
+    token = kube.kubectl("-n", namespace, "create", "token", "tenant").stdout.strip()
+    path = control_plane.write_kubeconfig("tenant", token)
+    kubeconfig = json.loads(path.read_text())
+    kubeconfig["contexts"][0]["context"]["namespace"] = namespace
+    path.write_text(json.dumps(kubeconfig))
+
+    text = flat(eventually(lambda: run("audit", "--kubeconfig", path).stdout))
+
+    assert "1.00 cores less" in text
+    assert "you may not read namespaces, limitranges, resourcequotas, nodes" in text
+    assert "forbidden" in run("audit", "--kubeconfig", path, "-A").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(("-n", "absent"), '"absent" not found'), (("-A", "-l", "a b"), "unable to parse")],
+)
+def test_a_slip_is_an_error_and_not_an_empty_report(kube, flags, cause):
+    result = audit(kube, *flags)
+
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr

@@ -1,0 +1,131 @@
+"""`podfit explain` against what the API server stores."""
+
+import copy
+import json
+
+import pytest
+
+from policies import parse_quantity
+from tests.builders import all_containers, container, limit_range, pod, quota, tekton_pod
+from tests.commands import explain, namespace, report
+from tests.harness.processes import eventually
+from tests.workloads import WORKLOADS, needs_workloads, workload
+from webhook.documents.load import load_documents
+
+DEFAULTS = limit_range(default={"cpu": "2", "memory": "1Gi"}, defaultRequest={"cpu": "100m"})
+CASES = {
+    "a request that follows a raised limit": ({"profile": "burst"}, pod(container("a", "/1"))),
+    "a request that follows a removed limit": (
+        {"profile": "no-cpu-limits"},
+        pod(container("a", "/1")),
+    ),
+    "a defaulted request under a new limit": (
+        {"limit-ratio.cpu-max-ratio": "4"},
+        pod(container("a")),
+        DEFAULTS,
+    ),
+    "a request under a defaulted limit": ({"profile": "overcommit"}, pod(container("a")), DEFAULTS),
+    "spread steps": ({"step-fold.strategy": "spread"}, tekton_pod("1", "1", "/2")),
+    "a limit from a request that then folds": ({"profile": "burst"}, tekton_pod("1", "2")),
+    "a clamped limit": (
+        {"profile": "burst"},
+        pod(container("a", "1/1500m")),
+        limit_range(max={"cpu": "2"}),
+    ),
+    "a quota with little room": (
+        {"profile": "burst"},
+        pod(container("a", "1/1500m")),
+        quota({"limits.cpu": "2"}),
+    ),
+    "pod-level resources": (
+        {"step-fold.strategy": "spread"},
+        tekton_pod("1", "1", resources={"limits": {"cpu": "4"}}),
+    ),
+}
+
+
+def amounts(resources):
+    return {
+        side: {name: parse_quantity(value) for name, value in resources.get(side, {}).items()}
+        for side in ("requests", "limits")
+    }
+
+
+def stored(kube, manifest, where):
+    return kube.create(manifest, where, dry_run=True).body
+
+
+def resources_of(manifest):
+    return [amounts(each["resources"]) for each in all_containers(manifest)]
+
+
+def explained(entry):
+    return [amounts(each["after"]) for each in entry["containers"]]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
+    labels, manifest, *objects = CASES[case]
+    inputs = namespace(**labels), *objects, manifest
+    with_podfit = kube.namespace({"mode": "enforce", **labels}, *objects)
+    without = kube.namespace({}, *objects)
+    expected = stored(kube, manifest, with_podfit)
+
+    (entry,) = report(*inputs)["workloads"]
+    rewritten = load_documents(explain(*inputs, flags=["-oyaml"]).stdout_bytes, "output")[-1]
+
+    assert entry["changed"]
+    assert explained(entry) == resources_of(expected)
+    assert entry["qosClass"]["after"] == expected["status"]["qosClass"]
+    for where in (with_podfit, without):
+        applied = stored(kube, rewritten, where)
+        assert resources_of(applied) == resources_of(expected)
+        assert applied["spec"].get("resources") == expected["spec"].get("resources")
+
+
+def test_kubectl_applies_the_yaml_of_its_own_dump(kube):
+    where = kube.namespace()
+    created = kube.kubectl("-n", where, "create", "deployment", "web", "--image=example.invalid/a")
+    assert created.returncode == 0, created.stderr
+    eventually(lambda: kube.get(f"/api/v1/namespaces/{where}/pods")["items"])
+    dump = json.loads(kube.kubectl("-n", where, "get", "deployments", "-ojson").stdout)
+    del dump["items"][0]["metadata"]["resourceVersion"]
+
+    text = explain(dump, flags=("-oyaml", "--profile", "strict")).stdout
+    applied = kube.kubectl("apply", "-f-", "-ojson", stdin=text)
+
+    assert applied.returncode == 0, applied.stderr
+    (only,) = json.loads(applied.stdout)["spec"]["template"]["spec"]["containers"]
+    assert only["resources"]["limits"]["cpu"] == "100m"
+
+
+@needs_workloads
+@pytest.mark.usefixtures("tekton")
+@pytest.mark.parametrize("profile", ["default", "burst", "no-cpu-limits", "strict", "overcommit"])
+def test_every_real_workload_gets_what_was_explained(kube, profile):
+    files = sorted(each for each in WORKLOADS.rglob("*") if each.suffix in (".yaml", ".json"))
+    compared = 0
+    for file in files:
+        objects = workload(file.relative_to(WORKLOADS))
+        entries = report(*objects, flags=("--profile", profile))["workloads"]
+        where = kube.namespace({"mode": "enforce", "profile": profile})
+        pods = list(pods_made_by(kube, copy.deepcopy(objects), where))
+        for entry, manifest in zip(entries, pods, strict=True):
+            assert explained(entry) == resources_of(stored(kube, manifest, where)), entry["name"]
+            compared += 1
+    assert compared >= len(files) > 0
+
+
+def pods_made_by(kube, objects, where):
+    """Creates the surroundings, and yields each pod as its controller would send it."""
+    owner = None
+    for each in objects:
+        each["metadata"] |= {"namespace": where, "uid": None}
+        if each["kind"] in ("LimitRange", "TaskRun"):
+            owner = kube.create(each).body
+        elif each["kind"] == "Pod":
+            each["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
+            yield each
+        elif template := each.get("spec", {}).get("template"):
+            metadata = template["metadata"] | {"generateName": "pod-"}
+            yield {"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata}
