@@ -6,8 +6,11 @@ from functools import cache
 import jsonpatch
 
 from policies.core.config import read_config
+from policies.core.defaulting import with_limit_range_defaults, with_pod_level_defaults
 from policies.core.engine import Engine, Outcome
+from policies.core.reading import read_pod
 from policies.core.registry import Registry, builtin_policies
+from policies.core.verdict import refusals
 from tests.builders import record_of, sizes
 from webhook.cluster.static import StaticSource
 from webhook.patch import json_patch
@@ -67,3 +70,9 @@ def admit(manifest, labels=None, *objects, config=None, plugins=()):
     outcome = engine.review(manifest, surroundings(labels, *objects))
     patch = json_patch(outcome.edit) if outcome.edit else []
     return Result(jsonpatch.apply_patch(manifest, patch), patch, outcome)
+
+
+def verdict(manifest, around):
+    """Why the API server would refuse a pod as it is written, in podfit's opinion."""
+    defaulted = with_pod_level_defaults(read_pod(manifest))
+    return list(refusals(with_limit_range_defaults(defaulted, around.limit_ranges), around))
