@@ -106,7 +106,7 @@ def review(manifest, namespace="team", **request):
 
 
 def all_containers(manifest):
-    return [*manifest["spec"].get("initContainers", ()), *manifest["spec"]["containers"]]
+    return [*(manifest["spec"].get("initContainers") or ()), *manifest["spec"]["containers"]]
 
 
 def size_of(holder, resource="cpu"):

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def parse_config(content: bytes, source: str, registry: Registry) -> Config:
-    documents = load_documents(content, source)
+    documents = load_documents(content, source, unique_keys=True)
     if len(documents) > 1:
         raise DocumentError(f"{source}: expected one document, found {len(documents)}")
     try:

@@ -78,8 +78,13 @@ class Engine:
     def _select_for_labels(self, labels: tuple[tuple[str, str], ...]) -> Selection:
         return select(self.registry, self.config, dict(labels), {})
 
-    def review(self, manifest: object, surroundings: Surroundings) -> Outcome:
-        """Size a pod that is being created. Raises UnreadableError if it is not a usable pod."""
+    def review(
+        self, manifest: object, surroundings: Surroundings, at_most_bytes: int | None = None
+    ) -> Outcome:
+        """Size a pod that is being created. Raises UnreadableError if it is not a usable pod.
+
+        A caller that knows a bound on the size of the pod's JSON saves the engine measuring it.
+        """
         received = with_pod_level_defaults(read_pod(manifest))
         if _MIRROR_ANNOTATION in received.annotations:
             return Outcome("off", received, received)
@@ -91,13 +96,13 @@ class Engine:
                 "off", received, received, warnings=warnings, problems=selection.problems
             )
 
+        if at_most_bytes is None or at_most_bytes > MAX_POD_BYTES:
+            _check_storable(manifest)
         try:
             written, sizing = _size_afresh(received, selection, surroundings)
         except BrokenRecordError as error:
             messages.append(f"ignored the annotation {RECORD_ANNOTATION}: {error}")
             written, sizing = received, size(received, selection, surroundings)
-        if sizing.record:
-            _check_storable(manifest)
         messages += record_warnings(sizing.record, audit=selection.mode == "audit")
         return Outcome(
             mode=selection.mode,
@@ -125,11 +130,17 @@ class Engine:
 
 def _size_afresh(received: Pod, selection: Selection, around: Surroundings) -> tuple[Pod, Sizing]:
     text = received.annotations.get(RECORD_ANNOTATION)
-    written = received if text is None else undo(received, read_record(text), around)
+    if text is None:
+        return received, size(received, selection, around)
+    record = read_record(text)
+    written = undo(received, record, around)
     sizing = size(written, selection, around)
-    # It is the result that is judged, not the undone pod: that may be over a quota which the
-    # folded pod fits, and ignoring a true record would fold the pod a second time.
-    if written is not received and Futures(received, around).new_refusals(sizing.pod):
+    # A true record can undo to a pod that is refused: one over a quota that only the folded pod
+    # fits, or one that podfit repaired. Ignoring that record would size the pod a second time.
+    futures = Futures(received, around)
+    reproduced = set(record.changes) <= set(sizing.record.changes)
+    invalid = not reproduced and any(each.container for each in futures.new_refusals(written))
+    if invalid or futures.new_refusals(sizing.pod):
         raise BrokenRecordError("undoing it would get the pod refused")
     return written, sizing
 

@@ -16,6 +16,8 @@ from policies.core.selectors import satisfies
 # podfit's own extended resources come and go with load, and say nothing of a node's size.
 _OWN_RESOURCES = "podfit.io/"
 _PLACEMENTS_REMEMBERED = 64
+# Matching more selectors than this against every node would hold up other reviews.
+_MAX_PLACEMENT_BYTES = 8192
 
 
 class Taint(NamedTuple):
@@ -80,7 +82,8 @@ class Nodes:
         if name := _pinned_node(terms):
             node = self._by_name.get(name)
             return [node] if node and placement.accepts(node) else []
-        return self._matching(orjson.dumps(tuple(placement)))
+        placement_json = orjson.dumps(tuple(placement))
+        return self._matching(placement_json) if len(placement_json) <= _MAX_PLACEMENT_BYTES else []
 
     def _search(self, placement_json: bytes) -> Sequence[Node]:
         return list(filter(_Placement(*orjson.loads(placement_json)).accepts, self._by_cpu))

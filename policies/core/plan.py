@@ -37,13 +37,13 @@ class Plan:
 
     def set_request(self, container: Container, resource: str, amount: int, why: str) -> None:
         """A request cannot be removed, since the API server would copy the limit: set 0."""
-        self._set(container, "requests", resource, Proposal(_checked(amount), why))
+        self._set(container, "requests", resource, _checked(amount), why)
 
     def set_limit(self, container: Container, resource: str, amount: int, why: str) -> None:
-        self._set(container, "limits", resource, Proposal(_checked(amount), why))
+        self._set(container, "limits", resource, _checked(amount), why)
 
     def remove_limit(self, container: Container, resource: str, why: str) -> None:
-        self._set(container, "limits", resource, Proposal(None, why))
+        self._set(container, "limits", resource, None, why)
 
     def set_priority_class(self, name: str, why: str) -> None:
         """Applies together with the rest of the plan, or not at all."""
@@ -66,14 +66,16 @@ class Plan:
         """Keep a note in the record of a changed pod, for a controller to read."""
         self._memo[_text(key)] = _text(value)
 
-    def _set(self, container: Container, side: Side, resource: str, proposal: Proposal) -> None:
+    def _set(
+        self, container: Container, side: Side, resource: str, amount: int | None, why: str
+    ) -> None:
         if not isinstance(resource, str) or not is_resizable(resource):
             raise PlanError(f"{quoted(resource)} is not a resource that podfit can change")
         field = Field(self._name(container), side, resource)
-        if proposal.amount == self._pod.amount(field):
+        if amount == self._pod.amount(field):
             self._proposals.pop(field, None)
         else:
-            self._proposals[field] = Proposal(proposal.amount, _text(proposal.why))
+            self._proposals[field] = Proposal(amount, _text(why))
 
     def _name(self, container: Container) -> str:
         name = container.name if isinstance(container, Container) else None

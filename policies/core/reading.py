@@ -11,6 +11,7 @@ from policies.core.text import quoted
 
 # Far above any real pod, and low enough that the slowest one cannot hold up other reviews.
 MAX_CONTAINERS = 500
+MAX_REQUESTS = 2500
 
 
 class UnreadableError(ValueError):
@@ -33,6 +34,8 @@ def read_pod(manifest: object) -> Pod:
     )
     if len({container.name for container in containers}) < len(containers):
         raise UnreadableError("two containers have the same name")
+    if sum(len(container.requests) for container in containers) > MAX_REQUESTS:
+        raise UnreadableError(f"its containers have more than {MAX_REQUESTS} requests")
     return Pod(
         metadata=metadata,
         spec=spec,

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.builders import container, limit_range, pod, quota, record_of, resources, size_of, sizes, tekton_pod
+from tests.builders import (
+    container,
+    limit_range,
+    pod,
+    quota,
+    record_of,
+    resources,
+    size_of,
+    sizes,
+    tekton_pod,
+)
 from tests.harness.injector import injectors, with_sidecar
 from tests.harness.processes import eventually
 from tests.harness.tools import MINOR
@@ -11,13 +21,18 @@ pod_level = pytest.mark.skipif(MINOR < 34, reason="pod-level resources are off b
 
 
 def apps(sizes, resource="cpu", **spec):
-    return pod(*(container(f"c{i}", others={resource: size}) for i, size in enumerate(sizes.split())), **spec)
+    return pod(
+        *(container(f"c{i}", others={resource: size}) for i, size in enumerate(sizes.split())),
+        **spec,
+    )
 
 
 def case(name, label, constraint, written, clamped, one_further, resource="cpu", marks=(), **spec):
     key, value = label.split("=")
     pods = (apps(written, resource, **spec), apps(one_further, resource, **spec))
-    return pytest.param({key: value}, constraint, *pods, resource, clamped.split(), id=name, marks=marks)
+    return pytest.param(
+        {key: value}, constraint, *pods, resource, clamped.split(), id=name, marks=marks
+    )
 
 
 RAISE, LOWER = "limit-ratio.cpu-min-ratio=10", "overcommit.cpu=1"
@@ -28,20 +43,97 @@ RAISE, LOWER = "limit-ratio.cpu-min-ratio=10", "overcommit.cpu=1"
     [
         case("max", RAISE, limit_range(max={"cpu": "3"}), "1/2", "1/3", "1/3001m"),
         case("min", LOWER, limit_range(min={"cpu": "200m"}), "1/2", "200m/2", "199m/2"),
-        case("ratio-holds-the-limit", RAISE, limit_range(maxLimitRequestRatio={"cpu": "4"}), "1/2", "1/4", "1/4001m"),
-        case("ratio-holds-the-request", LOWER, limit_range(maxLimitRequestRatio={"cpu": "4"}), "1/1", "250m/1", "249m/1"),
-        case("ratio-in-floats", RAISE, limit_range(maxLimitRequestRatio={"cpu": "4.03"}), "1/2", "1/4029m", "1/4030m"),
-        case("only-the-container-at-fault", RAISE, limit_range(max={"cpu": "3"}), "1/2 100m/200m", "1/3 100m/1", "1/3001m 100m/1"),
-        case("pod-max", RAISE, limit_range(scope="Pod", max={"cpu": "6"}), "1/1 1/1", "1/3 1/3", "1/3 1/3001m"),
-        case("pod-min", LOWER, limit_range(scope="Pod", min={"cpu": "1"}), "1/1 1/1", "500m/1 500m/1", "500m/1 499m/1"),
-        case("pod-max-and-an-added-limit", "limit-ratio.cpu=10", limit_range(scope="Pod", max={"cpu": "3"}), "1/1 500m", "1/1 500m/2", "1/1 500m/2001m"),
+        case(
+            "ratio-holds-the-limit",
+            RAISE,
+            limit_range(maxLimitRequestRatio={"cpu": "4"}),
+            "1/2",
+            "1/4",
+            "1/4001m",
+        ),
+        case(
+            "ratio-holds-the-request",
+            LOWER,
+            limit_range(maxLimitRequestRatio={"cpu": "4"}),
+            "1/1",
+            "250m/1",
+            "249m/1",
+        ),
+        case(
+            "ratio-in-floats",
+            RAISE,
+            limit_range(maxLimitRequestRatio={"cpu": "4.03"}),
+            "1/2",
+            "1/4029m",
+            "1/4030m",
+        ),
+        case(
+            "only-the-container-at-fault",
+            RAISE,
+            limit_range(max={"cpu": "3"}),
+            "1/2 100m/200m",
+            "1/3 100m/1",
+            "1/3001m 100m/1",
+        ),
+        case(
+            "pod-max",
+            RAISE,
+            limit_range(scope="Pod", max={"cpu": "6"}),
+            "1/1 1/1",
+            "1/3 1/3",
+            "1/3 1/3001m",
+        ),
+        case(
+            "pod-min",
+            LOWER,
+            limit_range(scope="Pod", min={"cpu": "1"}),
+            "1/1 1/1",
+            "500m/1 500m/1",
+            "500m/1 499m/1",
+        ),
+        case(
+            "pod-max-and-an-added-limit",
+            "limit-ratio.cpu=10",
+            limit_range(scope="Pod", max={"cpu": "3"}),
+            "1/1 500m",
+            "1/1 500m/2",
+            "1/1 500m/2001m",
+        ),
         case("quota", RAISE, quota({"limits.cpu": "2500m"}), "1/2", "1/2500m", "1/2501m"),
-        case("quota-on-memory", "limit-ratio.memory-max-ratio=1", quota({"requests.memory": "3Gi"}), "1Gi/8Gi", "3Gi/8Gi", "3221225473/8Gi", "memory"),
-        case("pod-level-limit", RAISE, None, "1/2", "1/3", "1/3001m", marks=pod_level, resources=resources("1/3")),
-        case("pod-level-request", "overcommit.cpu=100", None, "1/3", "2/3", "2001m/3", marks=pod_level, resources=resources("2/3")),
+        case(
+            "quota-on-memory",
+            "limit-ratio.memory-max-ratio=1",
+            quota({"requests.memory": "3Gi"}),
+            "1Gi/8Gi",
+            "3Gi/8Gi",
+            "3221225473/8Gi",
+            "memory",
+        ),
+        case(
+            "pod-level-limit",
+            RAISE,
+            None,
+            "1/2",
+            "1/3",
+            "1/3001m",
+            marks=pod_level,
+            resources=resources("1/3"),
+        ),
+        case(
+            "pod-level-request",
+            "overcommit.cpu=100",
+            None,
+            "1/3",
+            "2/3",
+            "2001m/3",
+            marks=pod_level,
+            resources=resources("2/3"),
+        ),
     ],
 )
-def test_a_change_is_clamped_to_the_last_value_that_is_admitted(kube, labels, constraint, written, one_further, resource, clamped):
+def test_a_change_is_clamped_to_the_last_value_that_is_admitted(
+    kube, labels, constraint, written, one_further, resource, clamped
+):
     objects = [constraint] if constraint else []
     with_podfit = kube.namespace({"mode": "enforce", **labels}, *objects)
     without = kube.namespace({}, *objects)
@@ -50,7 +142,9 @@ def test_a_change_is_clamped_to_the_last_value_that_is_admitted(kube, labels, co
 
     assert sizes(created.body, resource) == clamped
     assert "; not " in record_of(created.body)["changes"][0]["why"]
-    assert eventually(lambda: kube.try_create(one_further, without, dry_run=True).status in (403, 422))
+    assert eventually(
+        lambda: kube.try_create(one_further, without, dry_run=True).status in (403, 422)
+    )
 
 
 def test_a_guaranteed_pod_stays_so_unless_the_namespace_lifts_the_rule(kube):
@@ -61,7 +155,8 @@ def test_a_guaranteed_pod_stays_so_unless_the_namespace_lifts_the_rule(kube):
 
     assert (kept.body["status"]["qosClass"], sizes(kept.body)) == ("Guaranteed", ["1/1", "1/1"])
     assert kept.warnings == [
-        f"podfit: step-fold withheld a change to requests.{resource}: the pod would no longer be Guaranteed"
+        f"podfit: step-fold withheld a change to requests.{resource}: "
+        "the pod would no longer be Guaranteed"
         for resource in ("cpu", "memory")
     ]
     assert (lifted.body["status"]["qosClass"], sizes(lifted.body)) == ("Burstable", ["1/1", "0/1"])
@@ -83,6 +178,8 @@ def test_a_pod_level_request_that_podfit_caused_makes_room_for_a_later_sidecar(k
     namespace = kube.namespace({"mode": "enforce", "defaults": "true"})
 
     with injectors(kube, tmp_path):
-        created = kube.create(with_sidecar(manifest, "subsequent", container("proxy", "200m")), namespace)
+        created = kube.create(
+            with_sidecar(manifest, "subsequent", container("proxy", "200m")), namespace
+        )
 
     assert size_of(created.body["spec"]) == "200m"

@@ -33,7 +33,10 @@ def installed(tmp_path_factory):
     """The command and environment of an installation that cannot see the checkout."""
     site = tmp_path_factory.mktemp("site")
     offline = ("--no-deps", "--no-build-isolation", "--no-index", "--no-compile", "--quiet")
-    subprocess.run([sys.executable, "-m", "pip", "install", *offline, f"--target={site}", ROOT, PLUGIN], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, f"--target={site}", ROOT, PLUGIN],
+        check=True,
+    )
     broken = site / "broken-1.dist-info"
     broken.mkdir()
     (broken / "METADATA").write_text("Metadata-Version: 2.1\nName: broken\nVersion: 1\n")
@@ -66,13 +69,28 @@ def test_plugins_that_fail_to_load_are_loud(server):
 
     assert warnings == ["podfit: profile team, broken.a: the plugin broken failed to load"]
     assert server.metric("podfit_broken_plugins") == 4
-    causes = ("No module named", "must have the policy's name", "subclass of Policy", "has this name")
+    causes = (
+        "No module named",
+        "must have the policy's name",
+        "subclass of Policy",
+        "has this name",
+    )
     assert all(cause in server.process.output() for cause in causes)
 
 
 def test_the_example_plugins_own_test_passes(installed):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "test_round_memory.py"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "test_round_memory.py",
+    ]
 
-    done = subprocess.run(command, cwd=PLUGIN, env=installed[1], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=PLUGIN, env=installed[1], capture_output=True, text=True, check=False
+    )
 
     assert "1 passed" in done.stdout, done.stdout

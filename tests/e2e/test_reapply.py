@@ -2,11 +2,37 @@ import json
 
 import pytest
 
-from tests.builders import WINDOWS, container, limit_range, pod, priority_class, record_of, sizes, tekton_pod
-
+from tests.builders import (
+    WINDOWS,
+    container,
+    limit_range,
+    pod,
+    priority_class,
+    record_of,
+    sizes,
+    tekton_pod,
+)
+from tests.harness.chart import render
+from tests.harness.podfit import registered
 from tests.harness.processes import eventually
 
 CLIENT_SIDE, SERVER_SIDE = ("apply",), ("apply", "--server-side")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _updates_as_the_chart_registers_them(kube, podfit):
+    (webhook,) = render()["MutatingWebhookConfiguration", "podfit"]["webhooks"]
+    (rule,) = webhook["rules"]
+    assert "UPDATE" in rule["operations"]
+    options = {
+        "rules": [rule | {"operations": ["UPDATE"]}],
+        "matchConditions": webhook["matchConditions"],
+    }
+    with registered(kube, "updates", podfit.url, podfit.certificate, **options):
+        probe = kube.namespace({"mode": "enforce"}), CLIENT_SIDE, named(tekton_pod("1", "1"))
+        applied(kube, *probe)
+        eventually(lambda: applied(kube, *probe))
+        yield
 
 
 def named(manifest, **labels):
@@ -15,7 +41,9 @@ def named(manifest, **labels):
 
 
 def apply(kube, namespace, command, manifest):
-    return kube.kubectl(*command, "-n", namespace, "-o=json", "--validate=false", "-f-", stdin=json.dumps(manifest))
+    return kube.kubectl(
+        *command, "-n", namespace, "-o=json", "--validate=false", "-f-", stdin=json.dumps(manifest)
+    )
 
 
 def applied(*arguments):
@@ -29,8 +57,18 @@ def applied(*arguments):
     ("labels", "objects", "manifest", "expected"),
     [
         ({}, [], tekton_pod("1", "1"), ["1", "0"]),
-        ({"profile": "no-cpu-limits"}, [limit_range(default={"cpu": "1"})], pod(container("app", "1/2")), ["1"]),
-        ({"limit-ratio.cpu-min-ratio": "3"}, [], pod(container("app"), init=[container("init", "0.01/0.02")], nodeSelector=WINDOWS), ["10m/250m", ""]),
+        (
+            {"profile": "no-cpu-limits"},
+            [limit_range(default={"cpu": "1"})],
+            pod(container("app", "1/2")),
+            ["1"],
+        ),
+        (
+            {"limit-ratio.cpu-min-ratio": "3"},
+            [],
+            pod(container("app"), init=[container("init", "0.01/0.02")], nodeSelector=WINDOWS),
+            ["10m/250m", ""],
+        ),
     ],
     ids=["folded", "removed", "changed-twice"],
 )
@@ -48,12 +86,16 @@ def test_a_manifest_can_be_applied_again(kube, command, labels, objects, manifes
 @pytest.mark.parametrize("command", [CLIENT_SIDE, SERVER_SIDE], ids=["client", "server"])
 def test_the_priority_class_goes_back_too(kube, command):
     namespace = kube.namespace({"mode": "enforce", "profile": "batch"})
-    low, high = (priority_class(f"{namespace}-{name}", value) for name, value in (("low", -5), ("high", 5)))
+    low, high = (
+        priority_class(f"{namespace}-{name}", value) for name, value in (("low", -5), ("high", 5))
+    )
     kube.create(low), kube.create(high)
     label = {"podfit.io/opportunistic.priority-class": low["metadata"]["name"]}
     kube.patch(f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": label}})
     manifest = named(pod(container("app", "1"), priorityClassName=high["metadata"]["name"]))
-    eventually(lambda: kube.create(manifest, namespace, dry_run=True).body["spec"]["priority"] == -5)
+    eventually(
+        lambda: kube.create(manifest, namespace, dry_run=True).body["spec"]["priority"] == -5
+    )
     applied(kube, namespace, command, manifest)
 
     assert applied(kube, namespace, command, manifest)["spec"]["priority"] == -5
@@ -62,7 +104,9 @@ def test_the_priority_class_goes_back_too(kube, command):
 def test_it_works_after_the_namespace_has_gone_over_to_audit(kube):
     namespace, manifest = kube.namespace({"mode": "enforce"}), named(tekton_pod("1", "1"))
     applied(kube, namespace, CLIENT_SIDE, manifest)
-    kube.patch(f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": {"podfit.io/mode": "audit"}}})
+    kube.patch(
+        f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": {"podfit.io/mode": "audit"}}}
+    )
 
     assert sizes(applied(kube, namespace, CLIENT_SIDE, manifest)) == ["1", "0"]
 
@@ -80,7 +124,9 @@ def test_an_ordinary_update_never_reaches_podfit(kube, podfit):
     stored = kube.create(tekton_pod("1", "1"), kube.namespace({"mode": "enforce"})).body
     before = podfit.metric("podfit_reviews_skipped_total", reason="not-pod-creation")
 
-    kube.patch(kube.path(stored), {"metadata": {"labels": {"a": "b"}, "finalizers": ["a.example/b"]}})
+    kube.patch(
+        kube.path(stored), {"metadata": {"labels": {"a": "b"}, "finalizers": ["a.example/b"]}}
+    )
     kube.patch(kube.path(stored), {"metadata": {"finalizers": None}})
 
     assert podfit.metric("podfit_reviews_skipped_total", reason="not-pod-creation") == before

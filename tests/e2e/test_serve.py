@@ -31,7 +31,11 @@ EXAMPLE_NAMESPACE = f"--objects={ROOT / 'manifests/examples/namespace.yaml'}"
 def start(directory):
     (directory / "objects.yaml").write_text(OBJECTS)
     (directory / "config.yaml").write_text(CONFIG)
-    return Podfit(directory, *(f"--{name}={directory / name}.yaml" for name in ("objects", "config")), "--log-level=debug")
+    return Podfit(
+        directory,
+        *(f"--{name}={directory / name}.yaml" for name in ("objects", "config")),
+        "--log-level=debug",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +71,14 @@ def test_the_patch_holds_only_what_changes(server):
     [
         {"spec": {"containers": [container("app", "1")]}},
         {"metadata": None, "spec": {"initContainers": None, "containers": [container("app", "1")]}},
-        {"metadata": {"annotations": None}, "spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 1}, "limits": None}}]}},
+        {
+            "metadata": {"annotations": None},
+            "spec": {
+                "containers": [
+                    {"name": "app", "resources": {"requests": {"cpu": 1}, "limits": None}}
+                ]
+            },
+        },
     ],
 )
 def test_the_patch_applies_where_maps_are_absent_or_null(server, manifest):
@@ -113,7 +124,9 @@ def test_everything_but_a_pods_creation_is_allowed_untouched(server, fields):
         (review(pod(container("app", "1")), "other"), "unavailable", "no Namespace 'other'"),
     ],
 )
-def test_a_pod_that_cannot_be_sized_is_allowed_with_a_warning_a_log_line_and_a_metric(server, body, reason, cause):
+def test_a_pod_that_cannot_be_sized_is_allowed_with_a_warning_a_log_line_and_a_metric(
+    server, body, reason, cause
+):
     before = server.metric("podfit_reviews_skipped_total", reason=reason)
 
     patch, (warning,) = ask(server, body)
@@ -131,7 +144,9 @@ def test_a_policy_that_raises_is_reported_and_the_others_still_apply(server):
     assert sizes(jsonpatch.apply_patch(manifest, patch)) == ["1/4"]
     assert "windows-minimum withheld a change to the pod: the policy failed" in warning
     assert server.metric("podfit_policy_failures_total", policy="windows-minimum") == 1
-    assert eventually(lambda: [line for line in server.logs() if line.get("error") == "AttributeError"])
+    assert eventually(
+        lambda: [line for line in server.logs() if line.get("error") == "AttributeError"]
+    )
 
 
 def test_logs_are_json_and_hold_neither_env_nor_args(server):
@@ -142,7 +157,12 @@ def test_logs_are_json_and_hold_neither_env_nor_args(server):
         ask(server, review(manifest))
     server.http.post(server.url, content=json.dumps(review(manifest))[:-1])
 
-    eventually(lambda: {rf"odd\n\x1b-{cpu}" for cpu in ("1", "lots")} <= {line.get("pod") for line in server.logs()})
+    eventually(
+        lambda: (
+            {rf"odd\n\x1b-{cpu}" for cpu in ("1", "lots")}
+            <= {line.get("pod") for line in server.logs()}
+        )
+    )
     assert "hunter2" not in server.process.output()
 
 

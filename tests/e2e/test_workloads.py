@@ -15,13 +15,27 @@ def pods_and_limit_ranges(folder):
             template = each if each["kind"] == "Pod" else each.get("spec", {}).get("template")
             if template:
                 metadata = {"generateName": "pod-", "labels": template["metadata"].get("labels")}
-                manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
-                yield manifest, [o | {"metadata": {"name": "limits"}} for o in objects if o["kind"] == "LimitRange"]
+                manifest = {
+                    "apiVersion": "v1",
+                    "kind": "Pod",
+                    "metadata": metadata,
+                    "spec": template["spec"],
+                }
+                yield (
+                    manifest,
+                    [
+                        o | {"metadata": {"name": "limits"}}
+                        for o in objects
+                        if o["kind"] == "LimitRange"
+                    ],
+                )
 
 
 @pytest.mark.parametrize("profile", BUILTIN_PROFILES)
 @pytest.mark.parametrize(
-    "folder", [ROOT / "manifests/examples", pytest.param(WORKLOADS, marks=needs_workloads)], ids=lambda f: f.name
+    "folder",
+    [ROOT / "manifests/examples", pytest.param(WORKLOADS, marks=needs_workloads)],
+    ids=lambda f: f.name,
 )
 def test_real_pods_are_admitted_under_every_built_in_profile(kube, folder, profile):
     labels = {"mode": "enforce", "profile": profile}

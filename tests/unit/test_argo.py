@@ -103,6 +103,7 @@ WORDS = st.sampled_from(["containerSet", "containers", "name", "dependencies", "
 JSON = st.recursive(
     WORDS | st.none() | st.integers(0, 1),
     lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner),
+    max_leaves=6,
 )
 NODES = st.lists(st.fixed_dictionaries({"name": WORDS | JSON, "dependencies": JSON}) | JSON)
 

@@ -68,6 +68,7 @@ def test_the_smallest_and_largest_node_that_a_pod_can_land_on(app, spec, cores):
         pod(container("a", "100")),
         pod(container("a"), nodeName="gone"),
         pod(container("a"), **term()),
+        pod(container("a"), tolerations=[TAINT] * 200),
     ],
 )
 def test_no_node_fits(manifest):

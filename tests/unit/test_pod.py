@@ -77,6 +77,10 @@ def test_windows(spec, is_windows):
         (pod(container("a", "-1")), "'-1' is negative"),
         (pod(container("a"), labels={"on": True}), "the value of 'on' is not a string"),
         (pod(*(container(f"c{i}") for i in range(MAX_CONTAINERS + 1))), "more than 500"),
+        (
+            pod(container("a", others={f"a.example/r{i}": "/1" for i in range(2501)})),
+            "more than 2500",
+        ),
     ],
 )
 def test_an_unreadable_pod_names_the_cause(manifest, cause):

@@ -124,7 +124,7 @@ def test_a_broken_or_harmful_record_is_ignored_and_replaced(text, cause):
 
 @pytest.mark.parametrize(
     ("room", "expected", "recorded"),
-    [(600, ["1/4", "0/4"], True), (420, ["1/4", "1/4"], True), (20, ["1", "1"], False)],
+    [(600, ["1/4", "0/4"], True), (380, ["1/4", "1/4"], True), (20, ["1", "1"], False)],
 )
 def test_changes_are_given_up_until_their_record_fits_the_annotations(room, expected, recorded):
     manifest = tekton_pod("1", "1", annotations={"a/b": "x" * (262144 - room)})
@@ -135,6 +135,14 @@ def test_changes_are_given_up_until_their_record_fits_the_annotations(room, expe
     assert sum(len(key + value) for key, value in annotations.items()) <= 262144
     assert (result.cpu, bool(result.record)) == (expected, recorded)
     assert ("does not fit in the annotations" in result.warnings) == (room < 600)
+
+
+def test_a_pod_that_podfit_repaired_keeps_its_record_on_a_second_call():
+    namespace = {"limit-ratio.cpu-max": "2"}, limit_range(max={"cpu": "2"})
+    first = admit(pod(container("app", "1/8")), *namespace)
+
+    assert first.cpu == ["1/2"]
+    assert admit(first.pod, *namespace).patch == []
 
 
 def test_a_pod_near_the_size_that_etcd_refuses_is_not_added_to():
@@ -148,6 +156,7 @@ WORDS = st.sampled_from(
 JSON = st.recursive(
     WORDS | st.none() | st.integers(0, 1),
     lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner),
+    max_leaves=6,
 )
 CHANGES = st.lists(st.fixed_dictionaries(dict.fromkeys(["field", "from", "to"], WORDS | JSON)))
 

@@ -52,13 +52,13 @@ class Reviewer:
     async def _size(self, review: Review, deadline: float) -> Outcome:
         engine = self._config.engine
         surroundings = await self._source.surroundings(review.namespace, deadline)
-        outcome = engine.review(review.pod, surroundings)
+        outcome = engine.review(review.pod, surroundings, review.size)
         if (
             outcome.wants_task_run
             and (owner := outcome.written.owner("TaskRun"))
             and (task_run := await self._source.task_run(review.namespace, owner, deadline))
         ):
-            return engine.review(review.pod, replace(surroundings, task_run=task_run))
+            return engine.review(review.pod, replace(surroundings, task_run=task_run), review.size)
         return outcome
 
 
