@@ -149,6 +149,10 @@ def test_a_policy_that_raises_is_reported_and_the_others_still_apply(server):
     )
 
 
+def test_a_pod_of_hundreds_of_containers_is_sized_like_any_other(server):
+    assert sizes(patched(server, tekton_pod(*["1"] * 300))) == ["1/4"] + ["0/4"] * 299
+
+
 def test_logs_are_json_and_hold_neither_env_nor_args(server):
     fields = {"env": [{"name": "TOKEN", "value": "hunter2"}], "args": ["hunter2"]}
     for cpu in ("1", "lots"):

@@ -1,11 +1,15 @@
 """From a review to its answer. Whatever goes wrong, the pod is allowed as it was written."""
 
+import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from policies.core.engine import Outcome
 from policies.core.reading import UnreadableError
 from policies.core.reapply import keep_stored_sizes
+from policies.core.surroundings import Surroundings
 from policies.core.text import shortened
 from policies.core.warnings import as_warnings
 from webhook.cluster.source import Source, UnavailableError
@@ -18,12 +22,15 @@ from webhook.server.protocol import Answer, Review
 log = logging.getLogger(__name__)
 
 _LONGEST_NAME = 253
+# Clamping hundreds of containers to a quota can take a second, which other reviews must not wait.
+_CONTAINERS_SIZED_INLINE = 40
 
 
 class Reviewer:
     def __init__(self, config: ConfigFile, source: Source) -> None:
         self._config = config
         self._source = source
+        self._slow_lane = ThreadPoolExecutor(1, thread_name_prefix="large-pods")
         metrics.declare_policies(config.engine.registry)
 
     async def answer(self, review: Review, deadline: float) -> Answer:
@@ -50,16 +57,29 @@ class Reviewer:
         return Answer(patch, outcome.warnings)
 
     async def _size(self, review: Review, deadline: float) -> Outcome:
-        engine = self._config.engine
         surroundings = await self._source.surroundings(review.namespace, deadline)
-        outcome = engine.review(review.pod, surroundings, review.size)
+        outcome = await self._run_engine(review, surroundings)
         if (
             outcome.wants_task_run
             and (owner := outcome.written.owner("TaskRun"))
             and (task_run := await self._source.task_run(review.namespace, owner, deadline))
         ):
-            return engine.review(review.pod, replace(surroundings, task_run=task_run), review.size)
+            return await self._run_engine(review, replace(surroundings, task_run=task_run))
         return outcome
+
+    async def _run_engine(self, review: Review, surroundings: Surroundings) -> Outcome:
+        run = partial(self._config.engine.review, review.pod, surroundings, review.size)
+        if _container_count(review.pod) > _CONTAINERS_SIZED_INLINE:
+            return await asyncio.get_running_loop().run_in_executor(self._slow_lane, run)
+        return run()
+
+
+def _container_count(pod: object) -> int:
+    match pod:
+        case {"spec": dict(spec)}:
+            lists = spec.get("containers"), spec.get("initContainers")
+            return sum(len(each) for each in lists if isinstance(each, list))
+    return 0
 
 
 def _reapplied(review: Review) -> list[Operation]:
