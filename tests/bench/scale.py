@@ -1,0 +1,107 @@
+"""podfit in a very large cluster: at rest, while it changes, and while it is listed again."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import signal
+from datetime import datetime
+from pathlib import Path
+
+from tests.bench.population import Population
+from tests.bench.report import has_patch, median_ms, p99_ms
+from tests.harness.processes import memory_mib
+
+_REVIEWS_PER_SECOND = 200
+_WATCHED = 5
+QUIET, CHANGING = "quiet", "100 changes a second"
+RELIST, NODE_RELIST = "relisting everything", "of which, only Nodes are left"
+
+
+async def run(directory, report, effort):
+    with contextlib.ExitStack() as stack:
+        small = Population(stack, directory / "small", 10)
+        large = Population(stack, directory / "large", int(5000 * effort))
+        for each in (small, large):
+            await each.fill()
+            each.start_podfit()
+        rounds = max(1, int(5 * effort))
+        medians = await _medians([small, large], 4 * rounds)
+        at_rest = [memory_mib(each.podfit.process)["now"] for each in (small, large)]
+        replies = await _disturbed(large, rounds)
+        peak = memory_mib(large.podfit.process)["peak"]
+
+    rows = {
+        f"{each.size:,}": {"ready, s": each.seconds_to_ready, "review, ms": ms, "MiB": mib}
+        for each, ms, mib in zip((small, large), medians, at_rest, strict=True)
+    }
+    rows[f"{large.size:,}"]["peak MiB"] = peak
+    report.table("Namespaces and Nodes, each", rows)
+    report.table(
+        f"Large cluster, {_REVIEWS_PER_SECOND} reviews a second",
+        {
+            state: {
+                "reviews": len(each),
+                "left as written": sum(not has_patch(reply) for reply in each),
+                "median, ms": median_ms(each),
+                "p99, ms": p99_ms(each),
+            }
+            for state, each in replies.items()
+            if len(each) > 1
+        },
+    )
+    report.at_most("large cluster, peak MiB resident", peak, 128)
+    report.at_most("large cluster, review time, x small", medians[1] / medians[0], 1.1)
+    report.at_most("large cluster, seconds until ready", large.seconds_to_ready, 15)
+    for state in (CHANGING, RELIST):
+        report.at_most(f"p99, {state}, x quiet", p99_ms(replies[state]) / p99_ms(replies[QUIET]), 3)
+
+
+async def _medians(clusters, rounds):
+    entrants = [(each, each.reviews(), []) for each in clusters]
+    for cluster, requests, replies in entrants * rounds:
+        answered, _ = await cluster.endpoint.flood(itertools.islice(requests, 250), 1)
+        assert all(map(has_patch, answered))
+        replies.extend(answered)
+    return [median_ms(replies) for *_, replies in entrants]
+
+
+async def _disturbed(cluster, rounds):
+    _yield_the_processor(cluster.plane.apiserver, cluster.plane.etcd, cluster.relay)
+    requests, changes = cluster.reviews(), cluster.changes()
+    replies = {state: [] for state in (QUIET, CHANGING, RELIST, NODE_RELIST)}
+
+    def review_for(seconds):
+        return cluster.endpoint.pace(requests, _REVIEWS_PER_SECOND, seconds)
+
+    for _ in range(rounds):
+        replies[QUIET] += await review_for(4)
+        during, changed = await asyncio.gather(review_for(4), cluster.api.pace(changes, 100, 4))
+        assert all(reply.status == 200 for reply in changed)
+        replies[CHANGING] += during
+
+        seen = len(cluster.podfit.process.output())
+        cluster.relay.popen.send_signal(signal.SIGUSR1)
+        during = []
+        while len(restored := _restored(cluster.podfit, seen)) < _WATCHED:
+            assert len(during) < 120 * _REVIEWS_PER_SECOND, "the cache does not recover"
+            during += await review_for(2)
+        nodes = restored.pop("nodes")
+        others = max(restored.values())
+        replies[RELIST] += [each for each in during if each.sent_at < max(nodes, others)]
+        replies[NODE_RELIST] += [each for each in during if others < each.sent_at < nodes]
+    return replies
+
+
+def _restored(podfit, seen):
+    lines = podfit.process.output()[seen:].splitlines(keepends=True)
+    entries = (json.loads(line) for line in lines if "cache restored" in line and "\n" in line)
+    return {e["resource"]: datetime.fromisoformat(e["time"]).timestamp() for e in entries}
+
+
+def _yield_the_processor(*processes):
+    """A real control plane has machines of its own, and does not take podfit's processor."""
+    for process in processes:
+        for thread in Path(f"/proc/{process.popen.pid}/task").iterdir():
+            os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
