@@ -19,7 +19,12 @@ from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.harness.tools import ROOT, tool
 
-SPARE = {"enabled": True, "nodeSelector": "spare=yes", "reclaimThreshold": 0.75, "interval": "1s"}
+SPARE = {
+    "enabled": True,
+    "nodeSelector": "spare=yes",
+    "reclaimThreshold": 0.75,
+    "interval": "300ms",
+}
 IDLE, BUSY, FULL = ("1", "512Mi"), ("4", "512Mi"), ("1", "2000Mi")
 TIER = {"tier": "opportunistic"}
 PROBE = pod(container("app", "1"), annotations=TIER)
@@ -136,6 +141,7 @@ class TestLiveController:
         for machine in (dipping, steady):
             machine.offers(2000, 1024)
             _, *newer = (machine.run("500m", "64Mi", age=age) for age in (900, 800, 700))
+        metrics.wait_for_read()
 
         metrics.measure({steady.name: BUSY, dipping.name: BUSY})
         metrics.measure({steady.name: BUSY, dipping.name: BUSY})

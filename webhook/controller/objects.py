@@ -1,12 +1,17 @@
 """Naming the objects that the controller acts on, and reading their times."""
 
+import re
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from policies.core.pod import Json
+from policies.core.text import quoted
 
 MERGE_PATCH = "application/merge-patch+json"
 NOT_FOUND, CONFLICT = 404, 409
+
+_NUMBER = r"([0-9]{1,6}(?:\.[0-9]{1,9})?)"
+_DURATION = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m)?(?:{_NUMBER}s)?(?:{_NUMBER}ms)?")
 
 
 class Ref(NamedTuple):
@@ -32,6 +37,14 @@ def read_ref(kind: Literal["Pod", "Node"], manifest: Json) -> Ref:
 
 def read_time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
+
+
+def read_duration(text: str) -> float:
+    """Seconds, from a duration as Go writes it."""
+    if not text or (match := _DURATION.fullmatch(text)) is None:
+        raise ValueError(f"{quoted(text)} is not a duration, such as 15s or 1m")
+    hours, minutes, seconds, milliseconds = map(float, match.groups("0"))
+    return hours * 3600 + minutes * 60 + seconds + milliseconds / 1000
 
 
 def start_time(pod: Json) -> float:

@@ -8,9 +8,10 @@ from typing import Any, get_args
 import click
 
 from policies.core.text import quoted
-from policies.core.values import Number, Share, format_number, parse_seconds
+from policies.core.values import Number, Share, format_number
 from webhook.cli import options
 from webhook.cli.options import Command, option
+from webhook.controller.objects import read_duration
 from webhook.controller.spare.selector import Selector, parse_selector
 
 _LEASE = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?/[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?")
@@ -28,10 +29,16 @@ def _parsed(
     return option(flag, callback=convert, metavar=metavar, **attributes)
 
 
-def _period(text: str) -> int:
-    if not (seconds := parse_seconds(text)):
-        raise ValueError(f"{quoted(text)} is not a duration of 1s or more")
+def _interval(text: str) -> float:
+    if not 0.1 <= (seconds := read_duration(text)) <= 3600:
+        raise ValueError(f"{quoted(text)} is not between 100ms and 1h")
     return seconds
+
+
+def _lease_duration(text: str) -> int:
+    if not 1 <= (seconds := read_duration(text)) <= 3600 or seconds % 1:
+        raise ValueError(f"{quoted(text)} is not whole seconds between 1s and 1h")
+    return int(seconds)
 
 
 def _lease(text: str) -> list[str]:
@@ -76,7 +83,7 @@ _share, _number = (get_args(kind)[1].parse for kind in (Share, Number))
     default="1.0",
     help="The most that a node offers, as a multiple of allocatable.",
 )
-@_parsed("--interval", _period, "DURATION", default="15s", help="Time between measurements.")
+@_parsed("--interval", _interval, "DURATION", default="15s", help="Time between measurements.")
 @_parsed(
     "--lease",
     _lease,
@@ -86,7 +93,7 @@ _share, _number = (get_args(kind)[1].parse for kind in (Share, Number))
 )
 @_parsed(
     "--lease-duration",
-    _period,
+    _lease_duration,
     "DURATION",
     default="15s",
     help="How long the others wait for an instance that has gone silent.",
@@ -104,7 +111,7 @@ def controller(
     admit_threshold: Fraction,
     reclaim_threshold: Fraction,
     max_overallocation: Fraction,
-    interval: int,
+    interval: float,
     lease: tuple[str, str],
     lease_duration: int,
     host: str,

@@ -1,19 +1,17 @@
 """Measured use, from `metrics.k8s.io`. Any program may serve that API, so little is assumed."""
 
 import contextlib
-import re
 
 from policies import CPU, MEMORY
 from policies.core.pod import Json
 from policies.core.reading import read_amounts
 from webhook.cluster.api import Api, ApiError
-from webhook.controller.objects import NOT_FOUND, Ref, read_time
+from webhook.controller.objects import NOT_FOUND, Ref, read_duration, read_time
 from webhook.controller.spare.load import Load
 from webhook.controller.spare.snapshot import Sample
 
 _ROOT = "/apis/metrics.k8s.io/v1beta1"
 _READ_SECONDS = 10
-_GO_DURATION = re.compile(r"(?:([0-9]+)h)?(?:([0-9]+)m)?(?:([0-9.]+)s|([0-9.]+)ms)?")
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 
 
@@ -30,7 +28,7 @@ def node_samples(api: Api) -> dict[str, Sample]:
 
 
 def read_sample(item: Json) -> Sample:
-    sample = Sample(read_time(item["timestamp"]), _seconds(item["window"]), _use(item))
+    sample = Sample(read_time(item["timestamp"]), read_duration(item["window"]), _use(item))
     if not sample.use.memory:
         raise ValueError("a running node uses some memory, so this one was not measured")
     return sample
@@ -53,10 +51,3 @@ def pod_use(api: Api, pod: Ref) -> Load | None:
 def _use(holder: Json) -> Load:
     amounts = read_amounts(holder["usage"], "usage")
     return Load.of({resource: amounts[resource] for resource in (CPU, MEMORY)})
-
-
-def _seconds(duration: str) -> float:
-    if (match := _GO_DURATION.fullmatch(duration)) is None:
-        raise ValueError("the window is not a duration")
-    hours, minutes, seconds, milliseconds = map(float, match.groups("0"))
-    return hours * 3600 + minutes * 60 + seconds + milliseconds / 1000
