@@ -1,9 +1,11 @@
 """The chart's controller as a process, and what a kubelet would report about pods."""
 
 import contextlib
+import json
 from datetime import UTC, datetime, timedelta
 
 from tests.builders import record_of
+from tests.harness.chart import succeeded
 from tests.harness.processes import eventually
 from tests.harness.release import Replica
 
@@ -31,6 +33,14 @@ def sized_namespace(kube, labels, probe):
     namespace = kube.namespace({"mode": "enforce", **labels})
     eventually(lambda: record_of(kube.create(probe, namespace, dry_run=True).body))
     return namespace
+
+
+def apply(kube, manifest, namespace):
+    """`kubectl apply`, which a pod's owner may repeat. Returns the stored pod."""
+    named = json.dumps(manifest | {"metadata": manifest["metadata"] | {"name": "applied"}})
+    return json.loads(
+        succeeded(kube.kubectl("apply", "-n", namespace, "-ojson", "-f-", stdin=named))
+    )
 
 
 def report_running(kube, stored, *, ready=True, age=0):

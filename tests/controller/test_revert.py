@@ -8,6 +8,7 @@ import pytest
 
 from tests.builders import container, limit_range, pod, record_of, sidecar, sizes
 from tests.controller.cluster import (
+    apply,
     events,
     leads,
     report_running,
@@ -91,6 +92,18 @@ class TestOneController:
         report_running(kube, stored)
 
         assert (sizes(stored), sizes(once_ended(kube, stored))) == (["250m/2"], ["250m/1"])
+
+    def test_a_manifest_applied_again_neither_ends_nor_renews_a_boost(self, kube):
+        namespace = sized_namespace(kube, BOOST, WEB)
+        stored = apply(kube, WEB, namespace)
+
+        during = apply(kube, WEB, namespace)
+        report_running(kube, stored)
+        once_ended(kube, stored)
+        after = apply(kube, WEB, namespace)
+
+        assert (sizes(during), is_boosted(during)) == (["250m/1"], True)
+        assert (sizes(after), is_boosted(after)) == (["250m/500m"], False)
 
     def test_a_pod_that_somebody_else_has_resized_is_left_alone(self, kube):
         stored = create(kube)

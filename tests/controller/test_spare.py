@@ -13,7 +13,13 @@ import pytest
 
 from policies import parse_quantity
 from tests.builders import container, limit_range, node, pod, sizes
-from tests.controller.cluster import events, report_running, running_controller, sized_namespace
+from tests.controller.cluster import (
+    apply,
+    events,
+    report_running,
+    running_controller,
+    sized_namespace,
+)
 from tests.controller.metrics_api import MetricsApi
 from tests.harness.processes import eventually
 from tests.harness.release import Release
@@ -221,6 +227,15 @@ def test_a_limit_range_that_forbids_zero_keeps_the_pod_regular(kube, release):
 
     assert (sizes(created.body), created.body["spec"]["priority"]) == (["1"], 0)
     assert "LimitRange limits demands at least 10m" in created.warnings[0]
+
+
+def test_an_opportunistic_pods_manifest_can_be_applied_again(kube, release):
+    namespace = sized_namespace(kube, {"profile": "batch"}, PROBE)
+
+    first, second = (apply(kube, pod(container("app", "1")), namespace) for _ in range(2))
+
+    assert sizes(first, "podfit.io/spare-memory") == ["128/128"]
+    assert second["spec"] == first["spec"]
 
 
 def offer_by_hand(machine):
