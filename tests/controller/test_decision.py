@@ -187,13 +187,25 @@ def test_an_evicted_pod_counts_until_a_sample_shows_it_gone():
     passes.evicted(victim)
 
     not_heard_of_yet = passes.reclaim(115, FULL, [BATCH, victim])
-    taken_before_it_went = passes.reclaim(130, FULL, now=135)
-    still_in_the_cpu_window = passes.reclaim(145, FULL)
-    later = passes.reclaim(160, FULL)
+    terminating = passes.reclaim(130, FULL, [BATCH, victim._replace(leaves_by=140)])
+    taken_before_it_went = passes.reclaim(145, FULL, now=150)
+    still_in_the_cpu_window = passes.reclaim(160, FULL)
+    later = passes.reclaim(175, FULL)
 
     assert not_heard_of_yet.candidates == [BATCH]
     assert not_heard_of_yet.evicted == taken_before_it_went.evicted == victim.held
+    assert (terminating.evicted, terminating.leaving) == (victim.held, [])
     assert (still_in_the_cpu_window.evicted, later.evicted) == (load(1), NOTHING)
+
+
+def test_a_pod_whose_eviction_went_unanswered_and_that_stays_is_a_candidate_again():
+    passes = Passes()
+    passes.reclaim(100, FULL)
+    passes.evicted(BATCH)
+
+    *_, last = (passes.reclaim(at, FULL) for at in (115, 130, 145))
+
+    assert (last.candidates, last.evicted) == ([BATCH], NOTHING)
 
 
 def test_candidates_are_the_opportunistic_pods_newest_first():

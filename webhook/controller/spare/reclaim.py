@@ -32,12 +32,12 @@ class Reclaim(NamedTuple):
 def pending_departures(
     departures: Mapping[str, Departure], pods: Sequence[PlacedPod], sample: Sample, now: float
 ) -> dict[str, Departure]:
-    """The departures that this sample does not show yet."""
-    present = {pod.ref.uid: pod for pod in pods} if departures else {}
+    """The departures that this sample does not show yet. One that never happened lapses too."""
+    terminating = {pod.ref.uid: pod for pod in pods if pod.leaves_by is not None}
     pending = {}
     for uid, (use, gone_at) in departures.items():
-        if uid in present:
-            if not _is_overdue(present[uid], now):
+        if uid in terminating:
+            if not _is_overdue(terminating[uid], now):
                 pending[uid] = Departure(use)
         elif sample.at - sample.window <= (gone := min(gone_at, now)):
             pending[uid] = Departure(use if sample.at <= gone else Load(use.cpu), gone)
