@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from webhook.admin import admin_app
 from webhook.cluster.source import Source
 from webhook.config_file import ConfigFile
+from webhook.interpreter import tune_for_latency
 from webhook.listeners import Server
 from webhook.logs import fields
 from webhook.server import metrics
@@ -37,6 +38,7 @@ class Webhook:
             # Keeps answering after SIGTERM, and asks the API server to connect elsewhere.
             timeout_lame_duck=self.shutdown_delay,
         )
+        tune_for_latency()
         with asyncio.Runner(loop_factory=admission.config.get_loop_factory()) as runner:
             runner.run(self._serve(admission))
 

@@ -47,9 +47,10 @@ def _context(pair: KeyPair) -> ssl.SSLContext:
     try:
         # The ssl module loads keys from files only.
         with tempfile.TemporaryDirectory() as directory:
-            path = Path(directory, "pair.pem")
-            path.write_bytes(pair.certificate + b"\n" + pair.key)
-            context.load_cert_chain(path, password=b"")
+            certificate, key = Path(directory, "certificate"), Path(directory, "key")
+            certificate.write_bytes(pair.certificate)
+            key.write_bytes(pair.key)
+            context.load_cert_chain(certificate, key, password=b"")
     except ssl.SSLError as error:
         mismatch = error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED")
         cause = "the key is not the certificate's" if mismatch else _NOT_PEM

@@ -1,6 +1,7 @@
-{{/* Short enough for any suffix here to stay within 63 characters. */}}
+{{/* A valid name for a Service, and short enough to stay one with any suffix used here. */}}
 {{- define "podfit.fullname" -}}
 {{- $name := ternary .Release.Name (printf "%s-podfit" .Release.Name) (contains "podfit" .Release.Name) -}}
+{{- if regexMatch "^[0-9]" $name }}{{ $name = print "podfit-" .Release.Name }}{{ end -}}
 {{- $name | replace "." "-" | trunc 48 | trimSuffix "-" -}}
 {{- end }}
 
