@@ -2,10 +2,14 @@ PYTHON ?= python3
 # The control plane that tests run against: 1.30, 1.32 or 1.34.
 export KUBERNETES_VERSION ?= 1.34
 IMAGE ?= podfit:0.1.0
-KIND_CLUSTER ?= podfit-test
+KIND_KUBECONFIG := .tools/kind.kubeconfig
+KIND_NODE_1.30 := kindest/node:v1.30.13
+KIND_NODE_1.32 := kindest/node:v1.32.8
+KIND_NODE_1.34 := kindest/node:v1.34.0
 
 BIN := .venv/bin
 VENV := .venv/installed
+tool = $(shell $(BIN)/python -m tests.harness.tools $(1))
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test soak bench lint format docs manifests image cluster-test kind-test tools constraints clean
@@ -18,6 +22,20 @@ demo: tools ## Start a control plane and podfit, and show pods before and after
 
 test: tools ## Run the unit and end-to-end tests; ARGS go to pytest
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+cluster-test: tools ## Run end-to-end tests in a cluster that has podfit; takes CLUSTER=kubeconfig
+	$(if $(CLUSTER),,$(error name the cluster's kubeconfig: make cluster-test CLUSTER=FILE))
+	E2E_KUBECONFIG='$(CLUSTER)' $(BIN)/pytest tests/e2e $(ARGS)
+
+kind-test: override IMAGE := podfit:kind
+kind-test: tools image ## Install the image and chart in a new kind cluster, and test them there
+	$(call tool,kind) delete cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG)
+	$(call tool,kind) create cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG) --image $(KIND_NODE_$(KUBERNETES_VERSION))
+	$(call tool,kind) load docker-image --name podfit-test $(IMAGE)
+	$(call tool,helm) install podfit charts/podfit --kubeconfig $(KIND_KUBECONFIG) -n podfit --create-namespace --set image.tag=kind --wait
+	$(MAKE) cluster-test CLUSTER=$(KIND_KUBECONFIG)
+	$(call tool,helm) test podfit --kubeconfig $(KIND_KUBECONFIG) -n podfit
+	$(call tool,kind) delete cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG)
 
 soak: tools ## Compare random pods with and without podfit, at length; takes ARGS
 	$(BIN)/python -m tests.soak $(ARGS)
@@ -38,6 +56,12 @@ format: $(VENV) ## Fix style
 
 docs: $(VENV) ## Write the generated pages
 	$(BIN)/python -m tests.policy_reference
+
+manifests: tools ## Render the kustomize base from the chart
+	$(BIN)/python -m tests.harness.chart
+
+image: ## Build the container image; takes IMAGE
+	docker build --tag $(IMAGE) .
 
 tools: $(VENV) ## Install the control plane, kubectl and Helm into .tools
 	@$(BIN)/python -m tests.harness.tools

@@ -2,6 +2,7 @@
 #   team-ci:
 #     step-fold: {strategy: spread}
 #     limit-ratio: {cpu: 6}
+#     defaults: true
 #     windows-minimum: false
 profiles: {}
 # Policies that no label can turn on. Those whose controller half is off are added for you.

@@ -1,11 +1,19 @@
+import os
 import secrets
 
 import pytest
 
 from tests.builders import node
 from tests.harness.control_plane import ControlPlane
+from tests.harness.kube import BorrowedKube
 from tests.harness.podfit import Podfit
 from tests.harness.processes import eventually
+
+# A cluster that already has podfit, in place of the loopback one. See `make cluster-test`.
+BORROWED_CLUSTER = os.environ.get("E2E_KUBECONFIG")
+# The files whose tests make sense in such a cluster, but for those that need these fixtures.
+PORTABLE_FILES = ("test_limits.py", "test_modes.py", "test_step_fold.py")
+LOOPBACK_FIXTURES = {"control_plane", "node_pool", "tekton"}
 
 TASK_RUN_CRD = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -32,6 +40,15 @@ TASK_RUN_CRD = {
 }
 
 
+def pytest_ignore_collect(collection_path):
+    return True if BORROWED_CLUSTER and collection_path.name not in PORTABLE_FILES else None
+
+
+def pytest_runtest_setup(item):
+    if BORROWED_CLUSTER and LOOPBACK_FIXTURES.intersection(item.fixturenames):
+        pytest.skip("needs the loopback cluster")
+
+
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
@@ -48,9 +65,15 @@ def podfit(control_plane, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kube(control_plane, podfit):
+def kube(request):
     """A cluster with podfit in it, shared by all tests. Each works in namespaces of its own."""
-    return control_plane.kube
+    if BORROWED_CLUSTER:
+        borrowed = BorrowedKube(BORROWED_CLUSTER)
+        yield borrowed
+        borrowed.clean_up()
+    else:
+        request.getfixturevalue("podfit")
+        yield request.getfixturevalue("control_plane").kube
 
 
 @pytest.fixture(scope="session")

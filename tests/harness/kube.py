@@ -113,3 +113,22 @@ class Kube:
     def kubectl(self, *arguments, stdin=None):
         command = [tool("kubectl"), "--kubeconfig", self.kubeconfig, *map(str, arguments)]
         return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+
+
+class BorrowedKube(Kube):
+    """A cluster that outlives the tests, and that admits no pod without its ServiceAccount."""
+
+    def __init__(self, kubeconfig):
+        super().__init__(kubeconfig)
+        self._namespaces = []
+
+    def namespace(self, labels=None, *objects):
+        name = super().namespace(labels, *objects)
+        self._namespaces.append(name)
+        account = f"/api/v1/namespaces/{name}/serviceaccounts/default"
+        eventually(lambda: self.request("GET", account).ok)
+        return name
+
+    def clean_up(self):
+        for name in self._namespaces:
+            self.delete(f"/api/v1/namespaces/{name}")

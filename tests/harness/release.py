@@ -62,6 +62,32 @@ class Release(contextlib.ExitStack):
             self._proxy = self.enter_context(_ServiceProxy(self))
         return started
 
+    def mark_ready(self):
+        """Report the Deployment's pods as ready, and the Service as having endpoints."""
+        pods = f"/api/v1/namespaces/{self.namespace}/pods"
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+
+        def rolled_out():
+            for each in self.kube.get(pods)["items"]:
+                self.kube.patch(f"{pods}/{each['metadata']['name']}/status", {"status": status})
+            deployment = self.kube.get(self.deployment_path)
+            return deployment["status"].get("readyReplicas") == deployment["spec"]["replicas"]
+
+        eventually(rolled_out)
+        labels = {"kubernetes.io/service-name": self.name}
+        endpoints = {
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": {"name": "endpoints", "labels": labels},
+            "addressType": "IPv4",
+            # Loopback addresses are refused here, and nothing connects to these.
+            "endpoints": [
+                {"addresses": [f"192.0.2.{number}"], "conditions": {"ready": True}}
+                for number, _ in enumerate(self.replicas, start=1)
+            ],
+        }
+        self.kube.create(endpoints, self.namespace)
+
     def hang_up(self):
         """Close the API server's connections, so that its next review needs a handshake."""
         self._proxy.hang_up()

@@ -18,8 +18,8 @@ _PACKAGES = {
     **dict.fromkeys(("kube-apiserver", "kube-scheduler", "kube-controller-manager"), _SERVER),
     **dict.fromkeys(("etcd", "kubectl", "helm", "kustomize"), _CLIENTS),
     "helm3": ("kubernetes-helm=3",),
-    "promtool": ("prometheus=2",),
     "actionlint": ("actionlint=1",),
+    "kind": ("kubernetes-kind=0.31",),
 }
 _FILE_NAMES = {"helm3": "helm"}
 
@@ -51,5 +51,9 @@ async def _install(packages, prefix):
 
 
 if __name__ == "__main__":
-    for program in _PACKAGES:
-        tool(program)
+    # With a name, print that program's path. Without, install all that `make test` needs.
+    if sys.argv[1:]:
+        print(tool(sys.argv[1]))
+    else:
+        for program in sorted(_PACKAGES.keys() - {"kind"}):
+            tool(program)

@@ -1,7 +1,12 @@
 """The chart with its default certificates, and two replicas that run as its Deployment says."""
 
 import base64
+import os
+import re
 import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -9,7 +14,8 @@ import pytest
 from tests.builders import container, pod, sizes, task_run, tekton_pod
 from tests.e2e.conftest import TASK_RUN_CRD
 from tests.harness.processes import eventually
-from tests.harness.release import Release
+from tests.harness.release import Container, Release
+from tests.harness.tools import ROOT
 from tests.install.traffic import RATIO, STRICT, served_namespace, sized, stream_until
 from webhook.tls.issue import KeyPair, signed_by
 
@@ -94,6 +100,37 @@ def test_its_account_can_do_no_more(kube, verb, resource, name, namespace):
     review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
 
     assert not kube.create(review).body["status"]["allowed"]
+
+
+def test_the_tests_for_any_cluster_pass_here_and_clean_up(kube, namespace):
+    def active():
+        return len(kube.get("/api/v1/namespaces", fieldSelector="status.phase=Active")["items"])
+
+    before = active()
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/e2e"]
+    env = os.environ | {"E2E_KUBECONFIG": kube.kubeconfig}
+
+    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+
+    assert re.search(r"^\d\d+ passed, \d+ skipped in ", result.stdout, re.MULTILINE), result.stdout
+    assert active() == before
+
+
+def test_helm_test_runs_podfit_check_and_removes_its_rights(release, kube, namespace):
+    release.upgrade({"check": {"probeNamespace": namespace}})
+    release.mark_ready()
+    path = f"/api/v1/namespaces/{release.namespace}/pods/podfit-check"
+
+    with ThreadPoolExecutor() as threads:
+        testing = threads.submit(release.helm, "test", release.name, "--timeout=60s")
+        check = Container(release, eventually(lambda: kube.get(path))["spec"]).start()
+        phase = "Failed" if check.popen.wait() else "Succeeded"
+        kube.patch(f"{path}/status", {"status": {"phase": phase}})
+        assert phase == "Succeeded", check.output()
+        testing.result()
+
+    assert namespace in check.output()
+    assert "podfit-check" not in kube.kubectl("get", f"pods,{KINDS}", "-A", "-o", "name").stdout
 
 
 def reviews(release):

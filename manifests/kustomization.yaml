@@ -1,0 +1,6 @@
+# The chart with its default values. Set the image in an overlay: see docs/install.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - podfit.yaml

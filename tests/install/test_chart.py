@@ -1,0 +1,156 @@
+"""What the chart renders, and the files that must stay in step with it."""
+
+import json
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from tests.harness.chart import CHART, KUSTOMIZE_BASE, kustomize_base, render, succeeded, template
+from tests.harness.tools import ROOT, tool
+
+EVERYTHING = {
+    "autoscaling": {"enabled": True},
+    "networkPolicy": {"enabled": True, "webhookFrom": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]},
+    "dashboard": {"enabled": True},
+    "controller": {"startupBoost": {"enabled": True}, "spareCapacity": {"enabled": True}},
+    "hostNetwork": True,
+    "port": 19443,
+    "image": {"repository": "registry.example/podfit", "digest": "sha256:" + "0" * 64},
+    "imagePullSecrets": [{"name": "login"}],
+    "tolerations": [{"operator": "Exists"}],
+    "podLabels": {"team": "no"},
+    "podAnnotations": {"note": "a: b\n#c"},
+    "webhook": {"namespaceExpressions": [{"key": "legacy", "operator": "DoesNotExist"}]},
+    "check": {"probeNamespace": "default"},
+}
+
+
+def run(program, *arguments):
+    command = [tool(program), *arguments]
+    return succeeded(subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False))
+
+
+def config_of(objects):
+    return yaml.safe_load(objects["ConfigMap", "podfit"]["data"]["config.yaml"])
+
+
+@pytest.mark.parametrize("values", [None, EVERYTHING, {"tls": {"mode": "cert-manager"}}])
+def test_two_renders_are_identical_and_helm_3_agrees(values):
+    assert succeeded(template(values=values)) == succeeded(template(values=values))
+    assert render(values, program="helm3") == render(values)
+
+
+@pytest.mark.parametrize("release", ["podfit", "a.b", "1", "x" * 53])
+def test_the_api_server_takes_every_option_under_any_release_name(plane, release):
+    text = succeeded(template(values=EVERYTHING, release=release, namespace="kube-public"))
+
+    result = plane.kube.kubectl("create", "--dry-run=server", "-f", "-", stdin=text)
+
+    # Admission cannot find a class that was only created in a dry run.
+    assert [line for line in result.stderr.splitlines() if "no PriorityClass" not in line] == []
+    assert "horizontalpodautoscaler" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"replica": 3}, "replica"),
+        ({"webhook": {"failurePolicy": "ignore"}}, "failurePolicy"),
+        ({"controller": {"spareCapacity": {"dryrun": True}}}, "dryrun"),
+        ({"controller": {"spareCapacity": {"admitThreshold": 75}}}, "admitThreshold"),
+        ({"resources": {"request": {"cpu": 1}}}, "request"),
+        ({"profiles": {"team ci": {}}}, "team ci"),
+        ({"hostNetwork": True}, "port 10250 is the kubelet's"),
+        ({"port": 8080}, "must differ"),
+        ({"autoscaling": {"enabled": True, "minReplicas": 7}}, "minReplicas is above"),
+        ({"podLabels": {"app.kubernetes.io/name": "x"}}, "podLabels cannot set"),
+        ({"tls": {"mode": "secret"}}, "needs tls.secretName"),
+        ({"tls": {"secretName": "own"}}, "need tls.mode=secret"),
+        ({"tls": {"issuerRef": {"name": "own"}}}, "needs tls.mode=cert-manager"),
+        ({"tls": {"mode": "secret", "secretName": "own", "caBundle": "LS0t"}}, "must be PEM"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused_by_name(values, message):
+    result = template(values=values)
+
+    assert result.returncode == 1
+    assert message in result.stderr
+
+
+def test_the_defaults_are_safe():
+    objects = render()
+
+    (webhook,) = objects["MutatingWebhookConfiguration", "podfit"]["webhooks"]
+    spec = objects["Deployment", "podfit"]["spec"]["template"]["spec"]
+    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 3)
+    assert (webhook["reinvocationPolicy"], webhook["sideEffects"]) == ("IfNeeded", "None")
+    assert "caBundle" not in webhook["clientConfig"]
+    assert "data" not in objects["Secret", "podfit-tls"]
+    assert "runAsUser" not in json.dumps(spec)
+    assert spec["enableServiceLinks"] is False
+    assert "--shutdown-delay=10" in spec["containers"][0]["args"]
+    assert spec["terminationGracePeriodSeconds"] == 30
+
+
+@pytest.mark.parametrize(
+    ("controller", "unavailable"),
+    [
+        ({}, ["startup-boost", "opportunistic"]),
+        ({"startupBoost": {"enabled": True}}, ["opportunistic"]),
+        ({"spareCapacity": {"enabled": True}}, ["startup-boost"]),
+        ({"spareCapacity": {"enabled": True, "dryRun": True}}, ["startup-boost", "opportunistic"]),
+    ],
+)
+def test_a_policy_is_unavailable_without_its_controller(controller, unavailable):
+    assert config_of(render({"controller": controller}))["unavailable"] == unavailable
+
+
+@pytest.mark.parametrize("program", ["helm", "helm3"])
+def test_profiles_arrive_as_written(program):
+    profiles = {
+        "on": {"limit-ratio": {"cpu": 2.5, "memory-max": 8589934592}, "step-fold": False},
+        "bare": {"defaults": {}},
+    }
+
+    assert config_of(render({"profiles": profiles}, program=program))["profiles"] == profiles
+
+
+def value_paths(node, schema, path=""):
+    """Each setting in values.yaml, which the schema must know by name."""
+    if "$ref" in schema:
+        definitions = json.loads((CHART / "values.schema.json").read_text())["definitions"]
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    if not node or "properties" not in schema or path.endswith("resources."):
+        yield path.removesuffix(".")
+        return
+    assert schema["additionalProperties"] is False, path
+    for key, child in node.items():
+        yield from value_paths(child, schema["properties"][key], f"{path}{key}.")
+
+
+def test_every_value_is_in_the_schema_and_the_docs():
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    page = (ROOT / "docs" / "values.md").read_text()
+
+    assert [path for path in value_paths(values, schema) if f"`{path}`" not in page] == []
+
+
+def test_the_chart_and_the_image_have_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+    assert f"IMAGE ?= podfit:{version}\n" in (ROOT / "Makefile").read_text()
+
+
+def test_the_kustomize_base_is_the_chart():
+    assert KUSTOMIZE_BASE.read_text() == kustomize_base(), "run `make manifests`"
+    built = yaml.safe_load_all(run("kustomize", "build", "manifests"))
+    identities = {(each["kind"], each["metadata"]["name"]) for each in built}
+    assert identities == {("Namespace", "podfit"), *render()}
+
+
+def test_the_workflow_is_valid():
+    assert run("actionlint", *(ROOT / ".github" / "workflows").iterdir()) == ""
