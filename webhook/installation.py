@@ -1,11 +1,13 @@
 """Finding podfit in a cluster, starting from its webhook configuration."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
 from policies.core.config import Config
 from policies.core.pod import Json
 from policies.core.registry import Registry
+from policies.core.selectors import satisfies
 from webhook.cluster.api import Api, Object
 from webhook.config_file import parse_config
 from webhook.documents.load import DocumentError
@@ -61,6 +63,13 @@ def _covers_pods(webhook: Object) -> bool:
     return any(
         {"CREATE", "*"} & {*rule["operations"]} and {"pods", "*", "*/*"} & {*rule["resources"]}
         for rule in webhook.get("rules") or ()
+    )
+
+
+def selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
+    selector = selector or {}
+    return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
+        satisfies(labels.get(each["key"]), each) for each in selector.get("matchExpressions") or ()
     )
 
 

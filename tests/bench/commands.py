@@ -5,11 +5,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+import uvloop
+
+from tests.bench.client import api_endpoint
 from tests.bench.manifests import service_pod
 from tests.builders import limit_range
 from tests.harness.control_plane import ControlPlane
@@ -48,7 +50,7 @@ def time_explain():
     return Run(*map(statistics.median, zip(*runs, strict=True)))
 
 
-def add_namespace(kube, seed):
+def pod_requests(kube, api, seed):
     namespace = kube.namespace({}, limit_range(min={"cpu": "1m"}))
     for index in range(PODS_PER_NAMESPACE // REPLICAS):
         manifest = service_pod(Random(f"{seed}-{index}"))
@@ -58,8 +60,7 @@ def add_namespace(kube, seed):
             "generateName": f"{name}-",
             "ownerReferences": [owner | {"controller": True}],
         }
-        for _ in range(REPLICAS):
-            kube.create(manifest, namespace)
+        yield from [api.request(manifest, f"/api/v1/namespaces/{namespace}/pods")] * REPLICAS
 
 
 def time_audits():
@@ -68,11 +69,12 @@ def time_audits():
         tempfile.TemporaryDirectory(prefix="podfit-bench-") as directory,
         ControlPlane(Path(directory), controllers=False) as plane,
     ):
-        kube, made = plane.kube, 0
+        kube, api, made = plane.kube, api_endpoint(plane), 0
         for pods in (FEW, MANY):
-            seeds = range(made, made := pods // PODS_PER_NAMESPACE)
-            with ThreadPoolExecutor(4) as pool:
-                list(pool.map(lambda seed: add_namespace(kube, seed), seeds))
+            seeds = range(made // PODS_PER_NAMESPACE, pods // PODS_PER_NAMESPACE)
+            requests = [each for seed in seeds for each in pod_requests(kube, api, seed)]
+            uvloop.run(api.flood(requests, connections=8))
+            made = pods
             flags = "--kubeconfig", kube.kubeconfig, "-A", "--profile=burst", "-ojson"
             run, output = measure("audit", *flags)
             assert json.loads(output)["total"]["changingPods"] == pods

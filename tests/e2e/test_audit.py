@@ -37,7 +37,7 @@ def test_a_trial_shows_what_a_namespace_would_give_back(kube):
     text = flat(result.stdout)
     assert f"{namespace} (off) 4 3.50 1.25 3.00 1.50 ████░░░░░░░░" in text
     assert "deployment/web 3 3.00 0.75 3.00 1.50 ███░░░░░░░░░ pod/pod-" in text
-    assert "(2.25 cores less and 1.50 GiB less); 3 pods would change" in text
+    assert "2.25 cores less and 1.50 GiB less; 3 of 4 pods would change" in text
     assert text.count("it would want 4 times the replicas") == 1
     assert max(map(len, result.stdout.splitlines())) <= 80
 
@@ -101,6 +101,26 @@ def test_task_runs_are_consulted(kube):
     assert after == {"plain": 1000, "divided": 2000}
 
 
+def test_only_an_authors_node_name_pins_a_pod(kube, node_pool):
+    placed = node_pool("8")
+    namespace = kube.namespace({}, pod(container("app", "2"), nodeName="elsewhere"))
+    scheduled = kube.create(pod(container("app", "1"), **placed), namespace).body
+    eventually(lambda: kube.get(kube.path(scheduled))["spec"].get("nodeName"))
+
+    total = figures(kube, "-n", namespace, "--profile", "batch")["total"]
+
+    assert cpu(total) == {"now": 3000, "after": 2000, "saved": 0}
+
+
+def test_kube_system_gives_nothing_back(kube):
+    stored = kube.create(pod(container("app", "1/1")), "kube-system").body
+
+    (found,) = figures(kube, "-n", "kube-system", "--profile", "overcommit")["namespaces"]
+
+    kube.delete(kube.path(stored))
+    assert (found["mode"], found["changingPods"]) == ("excluded", 0)
+
+
 def test_a_boost_is_not_counted_as_lasting(kube):
     labels = ENFORCE | {"startup-boost.requests": "true"}
     namespace = kube.namespace(labels, pod(container("app", "1/2")))
@@ -139,7 +159,7 @@ def test_a_tenant_sees_their_contexts_namespace_and_what_is_left_out(kube, contr
 
     text = flat(eventually(lambda: run("audit", "--kubeconfig", path).stdout))
 
-    assert "1.00 cores less" in text
+    assert f"{namespace} (unknown) 1 2.00 1.00" in text
     assert "you may not read namespaces, limitranges, resourcequotas, nodes" in text
     assert "forbidden" in run("audit", "--kubeconfig", path, "-A").stderr
 

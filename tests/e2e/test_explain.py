@@ -6,7 +6,15 @@ import json
 import pytest
 
 from policies import parse_quantity
-from tests.builders import all_containers, container, limit_range, pod, quota, tekton_pod
+from tests.builders import (
+    all_containers,
+    container,
+    limit_range,
+    pod,
+    priority_class,
+    quota,
+    tekton_pod,
+)
 from tests.commands import explain, namespace, report
 from tests.harness.processes import eventually
 from tests.workloads import WORKLOADS, needs_workloads, workload
@@ -81,6 +89,22 @@ def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
         applied = stored(kube, rewritten, where)
         assert resources_of(applied) == resources_of(expected)
         assert applied["spec"].get("resources") == expected["spec"].get("resources")
+
+
+def test_the_yaml_of_an_opportunistic_pod_is_admitted_with_its_class(kube):
+    lowly = priority_class("explained", -5, preemptionPolicy="Never")
+    labels = {"profile": "batch", "opportunistic.priority-class": "explained"}
+    manifest = pod(container("a", "500m", "/1Gi"))
+    kube.create(lowly)
+    where = kube.namespace({"mode": "enforce", **labels})
+    eventually(lambda: stored(kube, manifest, where)["spec"]["priority"] == -5)
+
+    output = explain(namespace(**labels), lowly, manifest, flags=["-oyaml"]).stdout_bytes
+
+    for each in (where, kube.namespace()):
+        applied = stored(kube, load_documents(output, "output")[-1], each)
+        assert applied["spec"]["priority"] == -5
+        assert resources_of(applied) == resources_of(stored(kube, manifest, where))
 
 
 def test_kubectl_applies_the_yaml_of_its_own_dump(kube):

@@ -56,6 +56,9 @@ def laughs(levels):
     ("text", "message"),
     [
         ("a: 1\n---\nb:\n\tc: 1", "f.yaml: document 2, line 4: it is indented with a tab"),
+        ("```yaml\na: 1\n```", "line 1: it has a Markdown code fence"),
+        ("a:\xa0v1\nb: 2", "document 1, line 1: it has a no-break space"),
+        ('// a pod\n{"a": 1}', "document 1, line 1: it has a // comment"),
         ("a: [1\nb: 2", "line 2: not valid YAML: .* from line 1"),
         ('{"a": 1\n "b": 2}', "line 2: not valid JSON: expecting ',' delimiter at column 2"),
         ("a: {{ .Values.cpu }}", "unrendered Helm template"),

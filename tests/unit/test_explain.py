@@ -109,6 +109,18 @@ def test_every_kind_is_sized_and_counted(objects, replicas):
     assert report(*objects)["workloads"][0]["replicas"] == replicas
 
 
+def test_a_review_of_anything_but_a_new_pod_is_passed_over_aloud():
+    assert "is not of a new pod" in report(review(WEB, operation="UPDATE"))["warnings"][0]
+
+
+def test_only_an_authors_node_name_pins_a_pod():
+    pinned = pod(container("app", "1"), nodeName="a")
+    scheduled = pinned | {"status": {"phase": "Running"}}
+
+    assert cpu_after(pinned, flags=("--profile", "batch")) == ["1"]
+    assert cpu_after(scheduled, flags=("--profile", "batch")) == ["0"]
+
+
 def test_a_dump_counts_a_pod_once():
     def owned(manifest, kind):
         owner = {"kind": kind, "name": "web", "controller": True}
@@ -293,6 +305,7 @@ def with_resources(resources, **fields):
         (controller(WEB, replicas="3"), "spec.replicas is text, and must be a whole number"),
         (controller(WEB) | {"spec": None}, "spec.template.spec.containers is missing"),
         (controller(WEB) | {"kind": "deployment"}, "did you mean Deployment?"),
+        (controller(WEB) | {"kind": "Deploymnet"}, "did you mean Deployment?"),
         (controller(WEB) | {"apiVersion": "v1"}, "this kind is in the group apps"),
         (namespace(mode=False), "podfit.io/mode is a boolean, and must be text; quote it"),
         (limit_range(max={"cpu": "lots"}), "LimitRange 'limits': max 'cpu': 'lots' is not"),

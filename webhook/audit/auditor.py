@@ -12,19 +12,24 @@ from policies.core.surroundings import Surroundings
 from policies.core.undo import undo
 from policies.startup_boost import StartupBoost
 from webhook.audit.snapshot import Snapshot, is_finished
-from webhook.audit.tally import Audit, NamespaceTally, Requests, Tally
+from webhook.audit.tally import Audit, NamespaceTally, Requests, Standing, Tally
+from webhook.installation import selects
+from webhook.preview.placement import unscheduled
 from webhook.preview.quotas import QuotaForecast, without_charge_of
 from webhook.preview.sizes import carried_record, is_resized
 from webhook.preview.trial import Trial
 
 
 class Auditor:
-    def __init__(self, snapshot: Snapshot, engine: Engine, trial: Trial) -> None:
+    def __init__(
+        self, snapshot: Snapshot, engine: Engine, trial: Trial, namespace_selector: Json | None
+    ) -> None:
         self._snapshot = snapshot
         # A boost ends once its pod is ready, so it has no place in what pods hold for good.
         unavailable = engine.config.unavailable | {StartupBoost.name}
         self._engine = Engine(engine.registry, engine.config._replace(unavailable=unavailable))
         self._trial = trial
+        self._namespace_selector = namespace_selector
         self._surroundings = lru_cache(1)(self._look_around)
         self._forecast = QuotaForecast()
         self._audit = Audit()
@@ -48,24 +53,32 @@ class Auditor:
         actual = self._snapshot.surroundings(namespace)
         return actual, self._trial.applied_to(actual)
 
+    def _standing(self, namespace: str) -> Standing:
+        if "namespaces" in self._snapshot.forbidden:
+            return "unknown"
+        actual, tried = self._surroundings(namespace)
+        if not selects(self._namespace_selector, tried.labels):
+            return "excluded"
+        return self._engine.selection(actual.labels).mode
+
     def _try(self, manifest: Json) -> None:
         metadata = manifest["metadata"]
         try:
-            self._add(metadata["namespace"], manifest)
+            self._add(metadata["namespace"], unscheduled(manifest))
         except UnreadableError as error:
             self._audit.warn(f"Pod {metadata['namespace']}/{metadata['name']} is left out: {error}")
 
     def _add(self, namespace: str, manifest: Json) -> None:
         actual, tried = self._surroundings(namespace)
         if namespace not in self._audit.namespaces:
-            mode = self._engine.selection(actual.labels).mode
-            self._audit.namespaces[namespace] = NamespaceTally(mode)
+            self._audit.namespaces[namespace] = NamespaceTally(self._standing(namespace))
         within = self._audit.namespaces[namespace]
 
         pod = read_pod(manifest)
         earlier = carried_record(pod)
         written = undo(pod, earlier, actual) if earlier else pod
-        outcome = self._review(manifest, pod, tried)
+        left_out = within.mode == "excluded"
+        outcome = Outcome("off", pod, pod) if left_out else self._review(manifest, pod, tried)
         after = _stored(pod, outcome)
         changing = is_resized(pod, after)
         missed = False

@@ -1,25 +1,43 @@
-"""The config that an audit goes by when it is given none."""
+"""What an audit takes over from the podfit that is installed, if one is."""
 
 from http import HTTPStatus
+from typing import NamedTuple
 
 from policies.core.config import Config
+from policies.core.pod import Json
 from policies.core.registry import Registry
 from webhook.cluster.api import Api, ApiError
 from webhook.documents.load import DocumentError
 from webhook.installation import find_installations, installed_config
 
+_NAME_LABEL = "kubernetes.io/metadata.name"
+# The chart leaves this namespace out, whatever its labels.
+_ALWAYS_LEFT_OUT = {
+    "matchExpressions": [{"key": _NAME_LABEL, "operator": "NotIn", "values": ["kube-system"]}]
+}
 
-def cluster_config(api: Api, registry: Registry) -> tuple[Config, str | None]:
-    """The installed podfit's, or else the built-in one, with a warning if that may mislead."""
+
+class Installed(NamedTuple):
+    config: Config = Config()
+    namespace_selector: Json | None = _ALWAYS_LEFT_OUT
+    # Why the config is the built-in one, if that may mislead.
+    doubt: str | None = None
+
+
+def read_installed(api: Api, registry: Registry) -> Installed:
+    installed = Installed()
     try:
-        services = [each.service for each in find_installations(api) if each.service]
-        if len(services) <= 1:
-            return installed_config(api, services[0], registry) if services else Config(), None
-        cause = "podfit is installed more than once"
+        match find_installations(api):
+            case []:
+                return installed
+            case [only] if only.webhook and only.service:
+                installed = Installed(namespace_selector=only.webhook.get("namespaceSelector"))
+                return installed._replace(config=installed_config(api, only.service, registry))
+        doubt = "podfit is installed more than once, or without a Service"
     except DocumentError as error:
-        cause = str(error)
+        doubt = str(error)
     except ApiError as error:
         if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             raise
-        cause = "podfit's config cannot be read from the cluster"
-    return Config(), f"{cause}, so the built-in profiles are used; --config gives others"
+        doubt = "podfit's config cannot be read from the cluster"
+    return installed._replace(doubt=doubt)

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from policies.core.pod import Pod
 from policies.core.quantity import CPU, MEMORY
 from policies.core.settings import Mode
+
+# A namespace's mode, unless the webhook's selector leaves it out or its labels may not be read.
+Standing = Mode | Literal["excluded", "unknown"]
 
 
 class Requests(NamedTuple):
@@ -53,7 +56,7 @@ class Tally:
 
 @dataclass
 class NamespaceTally:
-    mode: Mode
+    mode: Standing
     total: Tally = field(default_factory=Tally)
     # By kind and name.
     workloads: dict[tuple[str, str], Tally] = field(default_factory=dict)

@@ -87,19 +87,16 @@ def _print_rest(count: int, noun: str) -> None:
 
 
 def _print_totals(total: Tally) -> None:
-    change = _difference(total.now.minus(total.after))
-    rows = [
-        ("Requested now:", f"{_both(total.now)}, by {counted(total.pods, 'pod')}"),
-        (
-            "After:",
-            f"{_both(total.after)} ({change}); {counted(total.changing, 'pod')} would change",
-        ),
-    ]
+    pods = counted(total.pods, "pod")
+    rows = [("Requested now:", f"{_both(total.now)}, by {pods}")]
+    if total.changing:
+        change = _difference(total.now.minus(total.after))
+        rows.append(("After:", f"{change}; {total.changing:,} of {pods} would change"))
+    else:
+        rows.append(("After:", "no pod would change"))
     if total.resized:
-        done = (
-            f"{_difference(total.saved)} than written, in {counted(total.resized, 'resized pod')}"
-        )
-        rows.append(("So far:", done))
+        resized = counted(total.resized, "resized pod")
+        rows.append(("So far:", f"{_difference(total.saved)}, from {resized}"))
     table(None, rows)
 
 
@@ -136,7 +133,7 @@ def _difference(saving: Requests) -> str:
         for text, amount in zip(spelt, saving, strict=True)
         if amount
     ]
-    return " and ".join(parts) or "no less"
+    return " and ".join(parts) or "the same requests"
 
 
 def as_json(audit: Audit) -> dict[str, Any]:

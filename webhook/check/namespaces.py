@@ -1,24 +1,17 @@
 """Whether the namespaces that carry podfit's labels get what those ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from policies.core.engine import Engine
 from policies.core.pod import Json
-from policies.core.registry import MODE
-from policies.core.selectors import satisfies
+from policies.core.registry import MODE, PROFILE
 from policies.core.settings import PREFIX, Mode, own_entries
 from webhook.check.findings import Finding
 from webhook.cluster.api import Api
+from webhook.installation import selects
 from webhook.terminal import counted
 
 _PAGE_SIZE = 500
-
-
-def selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
-    selector = selector or {}
-    return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
-        satisfies(labels.get(each["key"]), each) for each in selector.get("matchExpressions") or ()
-    )
 
 
 class Namespaces:
@@ -64,12 +57,15 @@ class Namespaces:
                 f"{relabel} {PREFIX}{MODE}=audit",
             )
             return
+        profile = own.get(PROFILE, "default")
+        if not self._config_known and profile.lower() not in self._engine.config.profiles:
+            text = f"Namespace {name} has the profile {profile}, which is not a built-in one."
+            yield Finding("warn", text, "See that podfit's config defines it.")
+            labels = labels | {PREFIX + PROFILE: "default"}
         selection = self._engine.selection(labels)
         for problem in selection.problems:
-            # Without the config, a profile that it defines looks like a mistake.
-            unsure = not self._config_known and "is not a profile" in problem.message
             yield Finding(
-                "warn" if unsure else "FAIL",
+                "FAIL",
                 f"Namespace {name}: {problem.message.removeprefix('namespace ')}",
                 "Correct or remove the label; `podfit policies` lists what is valid.",
             )

@@ -6,6 +6,7 @@ PyYAML's own composer overflows the C stack on deep input, and has no bound on a
 import base64
 import copy
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,6 +20,12 @@ _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = frozenset(_TAG + name for name in ("int", "float", "bool", "null"))
 # Long text counts as several values, or a few aliases of it could fill the memory.
 _CHARACTERS_PER_VALUE = 64
+_SLIPS = {
+    r"^ *\t": "it is indented with a tab, and YAML allows only spaces",
+    r"^[ -]*\xa0|^[^:]*:\xa0": "it has a no-break space (U+00A0) where a plain space belongs",
+    r"^ *```": "it has a Markdown code fence; remove that line",
+    r"^ *//": "it has a // comment, which neither JSON nor YAML allows",
+}
 
 
 class _Anchored(NamedTuple):
@@ -40,10 +47,12 @@ def read_yaml(text: str, *, unique_keys: bool) -> Iterator[tuple[int, Any]]:
 
 def _explained(error: yaml.MarkedYAMLError, text: str) -> ParseError:
     index = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.split("\n", index + 1)[index : index + 1])
-    indent = line[: len(line) - len(line.lstrip())]
-    if "\t" in indent:
-        return ParseError("it is indented with a tab, and YAML allows only spaces", index + 1)
+    # Some slips only trip the parser on the line after them.
+    lines = text.split("\n", index + 1)[: index + 1]
+    for number in range(len(lines), max(len(lines) - 2, 0), -1):
+        for pattern, slip in _SLIPS.items():
+            if re.search(pattern, lines[number - 1]):
+                return ParseError(slip, number)
     cause = str(error.problem)
     # libyaml scans ahead, and so may reach its own limit before we reach ours.
     if "nesting depth" in cause:
@@ -55,7 +64,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> ParseError:
 
 class _Reader:
     def __init__(self, text: str, unique_keys: bool) -> None:
-        self._next: Any = yaml.CBaseLoader(text).get_event
+        self._parser: Any = yaml.CBaseLoader(text)
+        self._next = self._parser.get_event
         self._unique_keys = unique_keys
         self._anchors: dict[str, _Anchored] = {}
         self._size = self._aliased = self._deepest = 0
@@ -65,7 +75,11 @@ class _Reader:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
                 first = self._next()
-                yield _line(first), self._value(first, 0)
+                value = self._value(first, 0)
+                # Look past its end: what follows a stray scalar is this document's fault.
+                self._next()
+                self._parser.peek_event()
+                yield _line(first), value
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):

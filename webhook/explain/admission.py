@@ -11,6 +11,7 @@ from policies.core.reading import read_pod
 from policies.core.resources import POD_LEVEL, Field
 from policies.core.surroundings import Surroundings
 from webhook.explain.workloads import Workload
+from webhook.preview.placement import unscheduled
 from webhook.preview.sizes import differences
 
 # What the DaemonSet controller lets its pods tolerate.
@@ -26,7 +27,7 @@ _NODE_CONDITIONS = (
 
 def as_sent(
     workload: Workload, surroundings: Surroundings, runtime_classes: Mapping[str, Json]
-) -> dict[str, Any]:
+) -> Json:
     """After its controller, defaulting, LimitRanger, Priority and RuntimeClass, in that order."""
     metadata = dict(workload.template.get("metadata") or {})
     spec = copy.deepcopy(workload.template["spec"])
@@ -55,7 +56,7 @@ def as_sent(
         spec["overhead"] = (runtime_class.get("overhead") or {}).get("podFixed")
         tolerations += scheduling.get("tolerations") or ()
     spec["tolerations"] = tolerations
-    return manifest
+    return unscheduled(manifest) if workload.template.get("status") else manifest
 
 
 def write_amounts(spec: dict[str, Any], amounts: Mapping[Field, int | None]) -> None:

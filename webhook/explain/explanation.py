@@ -56,7 +56,7 @@ def explain_all(inputs: Inputs, engine: Engine, trial: Trial, namespace: str | N
     namespace = namespace or (given[0] if len(given) == 1 else "default")
     workloads = [each._replace(namespace=each.namespace or namespace) for each in inputs.workloads]
     present = {(each.namespace, each.kind, each.name) for each in workloads}
-    report, forecast = Report(), QuotaForecast()
+    report, forecast = Report(warnings=list(inputs.warnings)), QuotaForecast()
     for workload in workloads:
         if workload.owner and (workload.namespace, *workload.owner) in present:
             report.covered += 1

@@ -1,8 +1,11 @@
 """From paths to workloads and their surroundings. What cannot be read is noted and passed over."""
 
 import sys
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +31,8 @@ _GROUPS = {
     "AdmissionReview": "admission.k8s.io",
 }
 _KINDS = {kind.lower(): kind for kind in _GROUPS}
+# Enough for a slip of one letter, and too much for any other kind in these groups.
+_LIKENESS = 0.85
 
 
 class Inputs:
@@ -39,6 +44,7 @@ class Inputs:
         # By namespace, which is empty for those that name none.
         self.autoscalers: dict[str, list[Autoscaler]] = defaultdict(list)
         self.errors: list[str] = []
+        self.warnings: list[str] = []
         seen = set()
         for path in paths:
             for file in self._files(path):
@@ -119,18 +125,26 @@ class Inputs:
             workload = read_workload(pod, source, place)
             namespace = request.get("namespace") or workload.namespace
             self.workloads.append(workload._replace(namespace=namespace, running=0, owner=None))
+        else:
+            self.warnings.append(f"{place}: this review is not of a new pod, so it is passed over")
+
+
+@cache
+def _likely_kind(written: str) -> str | None:
+    plain = unicodedata.normalize("NFKC", written[:100]).strip().lower()
+    return next((_KINDS[each] for each in get_close_matches(plain, _KINDS, 1, _LIKENESS)), None)
 
 
 def _is_known(manifest: Json) -> bool:
     """Whether podfit reads this kind. Raises UnreadableError for a near miss."""
-    if (kind := _KINDS.get(manifest["kind"].strip().lower())) is None:
+    if (kind := _likely_kind(manifest["kind"])) is None:
         return False
     version = manifest.get("apiVersion")
     if not version or not isinstance(version, str):
         raise UnreadableError("it has no apiVersion")
     group = version.rpartition("/")[0]
     if group != _GROUPS[kind]:
-        if "." in group:
+        if "." in group or kind != manifest["kind"]:
             return False
         expected = f"the group {_GROUPS[kind]}" if _GROUPS[kind] else "v1"
         raise UnreadableError(

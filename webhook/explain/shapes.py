@@ -31,6 +31,7 @@ METADATA = {
     "labels": _STRINGS,
     "annotations": _STRINGS,
     "ownerReferences": [{"kind": str, "name": str}],
+    "managedFields": [{"fieldsV1": {"f:spec": dict}}],
 }
 POD = {
     "metadata": METADATA,

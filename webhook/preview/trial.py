@@ -11,7 +11,7 @@ from policies.core.surroundings import PriorityClass, Surroundings
 from policies.core.text import quoted
 
 # The chart creates this class, so a preview from before the install has to assume it.
-_OPPORTUNISTIC = Priority("podfit-opportunistic", -10, "Never")
+_OPPORTUNISTIC = Priority("podfit-opportunistic", -100, "Never")
 
 
 class TrialError(ValueError):

@@ -44,21 +44,22 @@ def audit(
     """
     from policies.core.engine import Engine
     from webhook.audit.auditor import Auditor
-    from webhook.audit.settings import cluster_config
+    from webhook.audit.settings import read_installed
     from webhook.audit.snapshot import Snapshot
     from webhook.audit.views import as_json, print_audit
     from webhook.terminal import print_json, progress
 
-    engine, caveat = previews.load_engine(config), None
+    engine = previews.load_engine(config)
     with cluster.connected(kubeconfig, context) as api, progress("Reading pods") as advance:
+        installed = read_installed(api, engine.registry)
         if config is None:
-            installed, caveat = cluster_config(api, engine.registry)
-            engine = Engine(engine.registry, installed)
+            engine = Engine(engine.registry, installed.config)
         trial = previews.load_trial(engine, profile, settings)
         namespace = None if all_namespaces else namespace or api.namespace
-        found = Auditor(Snapshot(api, namespace), engine, trial).run(selector, advance)
-    if caveat:
-        found.warn(caveat)
+        auditor = Auditor(Snapshot(api, namespace), engine, trial, installed.namespace_selector)
+        found = auditor.run(selector, advance)
+    if config is None and installed.doubt:
+        found.warn(f"{installed.doubt}, so the built-in profiles are used; --config gives others")
     if output == "json":
         print_json(as_json(found))
     else:
