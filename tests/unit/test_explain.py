@@ -50,6 +50,12 @@ def test_the_table_gives_sizes_reasons_class_and_totals():
     )
 
 
+def test_large_totals_are_easy_to_read():
+    web = controller(pod(container("a", "1250m", "1Gi"), container("b", memory="100M")), replicas=9)
+
+    assert "Times 9: cpu 11.25, memory ~9.84Gi" in flat(explain(web).stdout)
+
+
 def test_the_json_report_keeps_its_form():
     change = {"container": "app", "field": "limits.cpu", "from": None, "to": "1"}
     total = {"before": {"cpu": "500m"}, "after": {"cpu": "500m"}}

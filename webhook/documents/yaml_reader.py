@@ -20,12 +20,13 @@ _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = frozenset(_TAG + name for name in ("int", "float", "bool", "null"))
 # Long text counts as several values, or a few aliases of it could fill the memory.
 _CHARACTERS_PER_VALUE = 64
-_SLIPS = {
-    r"^ *\t": "it is indented with a tab, and YAML allows only spaces",
-    r"^[ -]*\xa0|^[^:]*:\xa0": "it has a no-break space (U+00A0) where a plain space belongs",
-    r"^ *```": "it has a Markdown code fence; remove that line",
-    r"^ *//": "it has a // comment, which neither JSON nor YAML allows",
-}
+# What to look for, over how many lines: some slips trip the parser only a little later.
+_SLIPS = (
+    (r"^ *\t", 1, "it is indented with a tab, and YAML allows only spaces"),
+    (r"^[ -]*\xa0|^[^:]*:\xa0", 3, "it has a no-break space (U+00A0) where a plain one belongs"),
+    (r"^```", 1, "it has a Markdown code fence; remove that line"),
+    (r"^//", 3, "it has a // comment, which neither JSON nor YAML allows"),
+)
 
 
 class _Anchored(NamedTuple):
@@ -47,12 +48,11 @@ def read_yaml(text: str, *, unique_keys: bool) -> Iterator[tuple[int, Any]]:
 
 def _explained(error: yaml.MarkedYAMLError, text: str) -> ParseError:
     index = error.problem_mark.line if error.problem_mark else 0
-    # Some slips only trip the parser on the line after them.
     lines = text.split("\n", index + 1)[: index + 1]
-    for number in range(len(lines), max(len(lines) - 2, 0), -1):
-        for pattern, slip in _SLIPS.items():
-            if re.search(pattern, lines[number - 1]):
-                return ParseError(slip, number)
+    for pattern, reach, slip in _SLIPS:
+        for back, line in enumerate(reversed(lines[-reach:])):
+            if re.search(pattern, line):
+                return ParseError(slip, len(lines) - back)
     cause = str(error.problem)
     # libyaml scans ahead, and so may reach its own limit before we reach ours.
     if "nesting depth" in cause:

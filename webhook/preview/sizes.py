@@ -1,7 +1,7 @@
 """Comparing two forms of one pod."""
 
 from policies.core.pod import Pod
-from policies.core.quantity import GIB, MEMORY, MIB, STORAGE, format_quantity
+from policies.core.quantity import CPU, GIB, MEMORY, MIB, ONE, STORAGE, format_quantity
 from policies.core.record import RECORD_ANNOTATION, BrokenRecordError, Record, read_record
 from policies.core.resources import SIDES, Field
 
@@ -35,6 +35,8 @@ def carried_record(pod: Pod) -> Record:
 
 def readable(amount: int, resource: str) -> str:
     """For totals: a sum of `M` and `Mi` values has no short exact spelling, so it is rounded."""
+    if resource == CPU and amount > 10 * ONE and amount % ONE:
+        return f"{amount // ONE}.{amount % ONE:03}".rstrip("0")
     if resource in (MEMORY, STORAGE) and amount > MIB:
         exact = format_quantity(amount, resource)
         if len(exact) > len("1000Mi"):
