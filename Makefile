@@ -32,7 +32,8 @@ kind-test: tools image ## Install the image and chart in a new kind cluster, and
 	$(call tool,kind) delete cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG)
 	$(call tool,kind) create cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG) --image $(KIND_NODE_$(KUBERNETES_VERSION))
 	$(call tool,kind) load docker-image --name podfit-test $(IMAGE)
-	$(call tool,helm) install podfit charts/podfit --kubeconfig $(KIND_KUBECONFIG) -n podfit --create-namespace --set image.tag=kind --wait
+	$(call tool,helm) install podfit charts/podfit --kubeconfig $(KIND_KUBECONFIG) -n podfit --create-namespace --wait \
+		--set image.tag=kind,controller.startupBoost.enabled=true,controller.spareCapacity.enabled=true
 	$(MAKE) cluster-test CLUSTER=$(KIND_KUBECONFIG)
 	$(call tool,helm) test podfit --kubeconfig $(KIND_KUBECONFIG) -n podfit
 	$(call tool,kind) delete cluster --name podfit-test --kubeconfig $(KIND_KUBECONFIG)

@@ -219,15 +219,6 @@ spec:
               app.kubernetes.io/name: podfit
               app.kubernetes.io/instance: "podfit"
               app.kubernetes.io/component: webhook
-        - topologyKey: topology.kubernetes.io/zone
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: podfit
-              app.kubernetes.io/instance: "podfit"
-              app.kubernetes.io/component: webhook
       containers:
         - name: podfit
           image: "podfit:0.1.0"

@@ -80,7 +80,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-# Empty spreads replicas over nodes and zones where there is room.
+# Empty spreads replicas over nodes where there is room.
 topologySpreadConstraints: []
 podLabels: {}
 podAnnotations: {}
@@ -105,7 +105,7 @@ controller:
     enabled: false
     # Only logs what it would offer and evict. The policy stays unavailable.
     dryRun: false
-    # A label selector, such as pool=batch. Empty means every node.
+    # A label selector, such as pool=batch. Empty means every Linux node.
     nodeSelector: ""
     # Capacity is offered while measured use is below this share of allocatable.
     admitThreshold: 0.75

@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.builders import container, pod
-from tests.harness.chart import render, succeeded
+from tests.harness.chart import CHART, render, succeeded
 from tests.harness.podfit import Podfit, registered, write_certificate
 from tests.harness.processes import eventually, free_port
 from tests.harness.tools import ROOT
@@ -38,12 +38,22 @@ CASES = {
     "PodfitSkippingPods": ('podfit_reviews_skipped_total{reason="error", %s}', "5+0", "0+1"),
     "PodfitSlow": ('podfit_review_duration_seconds_bucket{le="0.5", %s}', "0+100", "0+90"),
     "PodfitBadSettings": ("podfit_bad_settings_total{%s}", "5+0", "0+1"),
+    "PodfitControllerDown": ("podfit_controller_leader{%s}", "1+0", "0+0"),
+    "PodfitControllerFailing": (
+        'podfit_controller_failures_total{action="evict", %s}',
+        "5+0",
+        "0+1",
+    ),
 }
 
 
 @pytest.fixture(scope="module")
 def objects():
-    return render(MONITORED, release="sizer", namespace="ops")
+    return render(
+        MONITORED | {"controller": {"startupBoost": {"enabled": True}}},
+        release="sizer",
+        namespace="ops",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +81,12 @@ def test_each_alert_fires_when_it_should_and_not_otherwise(rules, tmp_path):
     def scenario(alert, series, values, firing):
         all_reviews = f'podfit_review_duration_seconds_bucket{{le="+Inf", {TARGET}}}'
         slowest = all_reviews.replace("+Inf", "3")
-        given = {series % TARGET: values, slowest: "0+100", all_reviews: "0+100"}
+        job = "podfit-controller" if "Controller" in alert else "podfit"
+        given = {
+            series % TARGET.replace("podfit", job): values,
+            slowest: "0+100",
+            all_reviews: "0+100",
+        }
         query = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}})'
         expected = [{"labels": "{}", "value": 1}] if firing else []
         return {
@@ -86,7 +101,7 @@ def test_each_alert_fires_when_it_should_and_not_otherwise(rules, tmp_path):
         for firing, values in enumerate(both)
     ]
 
-    assert [rule["alert"] for rule in rules["groups"][0]["rules"]] == list(CASES)
+    assert [rule["alert"] for group in rules["groups"] for rule in group["rules"]] == list(CASES)
     suite = {"rule_files": ["rules"], "tests": tests}
     promtool(tmp_path, "test", "rules", "suite", rules=rules, suite=suite)
 
@@ -120,6 +135,12 @@ def test_every_metric_that_is_queried_exists(plane, rules, queries, tmp_path):
         assert named - {sample.name for family in families for sample in family.samples} == set()
 
 
+def test_the_controller_has_alerts_only_where_it_runs():
+    groups = render(MONITORED)["PrometheusRule", "podfit"]["spec"]["groups"]
+
+    assert [group["name"] for group in groups] == ["podfit"]
+
+
 def test_the_service_monitor_finds_the_admin_port(objects):
     monitor = objects["ServiceMonitor", "sizer-podfit"]["spec"]
     service = objects["Service", "sizer-podfit"]
@@ -140,4 +161,5 @@ def test_the_docs_name_every_metric_and_alert_and_no_others():
 
     assert declared - found(r"podfit_\w+", docs.glob("*.md")) == set()
     assert found(r"\| `(podfit_\w+)", [docs / "metrics.md"]) - declared == set()
+    assert found(r"podfit_controller_\w+", (CHART / "files").iterdir()) - declared == set()
     assert found(r"`(Podfit\w+)`", [docs / "metrics.md"]) == set(CASES)

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.builders import container, pod, sizes, task_run, tekton_pod
+from tests.builders import container, node, pod, sizes, task_run, tekton_pod
 from tests.e2e.conftest import TASK_RUN_CRD
 from tests.harness.processes import eventually
 from tests.harness.release import Container, Release
@@ -27,7 +27,7 @@ KINDS = (
 
 @pytest.fixture(scope="module")
 def release(plane, tmp_path_factory):
-    values = STRICT | {"shutdownDelaySeconds": 2}
+    values = STRICT | {"shutdownDelaySeconds": 4}
     with Release(plane, tmp_path_factory.mktemp("release"), values) as release:
         release.start(2)
         yield release
@@ -65,6 +65,29 @@ def test_its_pods_meet_the_restricted_standard_and_stand_behind_the_service(rele
     path = f"/api/v1/namespaces/{release.namespace}/pods"
 
     eventually(lambda: len(kube.get(path, labelSelector=query)["items"]) == 2)
+
+
+def test_its_pods_spread_over_unequal_nodes_that_have_no_zone(release, kube):
+    path = f"/api/v1/namespaces/{release.namespace}/pods"
+
+    def placed():
+        return [each["spec"].get("nodeName") for each in kube.get(path)["items"]]
+
+    kube.patch(release.deployment_path, {"spec": {"replicas": 0}})
+    eventually(lambda: placed() == [])
+    nodes = [
+        kube.add_node(node(name, cpu, labels={"kubernetes.io/hostname": name}))
+        for name, cpu in (("large", "64"), ("small", "2"))
+    ]
+    try:
+        kube.patch(release.deployment_path, {"spec": {"replicas": 2}})
+
+        eventually(lambda: sum(map(bool, placed())) == 2)
+        assert set(placed()) == {"large", "small"}
+    finally:
+        for each in nodes:
+            kube.delete(kube.path(each))
+        kube.delete(path)
 
 
 def test_its_account_can_read_a_task_run(kube, namespace):

@@ -47,15 +47,14 @@ spec:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
+        {{- /* Not over zones too: on nodes without that label, the scheduler would ignore both. */}}
+        - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- include "podfit.webhookSelectorLabels" $ | nindent 14 }}
-        {{- end }}
+              {{- include "podfit.webhookSelectorLabels" . | nindent 14 }}
         {{- end }}
       containers:
         - name: podfit

@@ -25,8 +25,12 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- $target := printf "job=%q, namespace=%q" $name .Release.Namespace }}
-  {{- .Files.Get "files/alerts.yaml" | replace `job="podfit"` $target | trim | nindent 2 }}
+  {{- $rules := .Files.Get "files/alerts.yaml" }}
+  {{- if or .Values.controller.startupBoost.enabled .Values.controller.spareCapacity.enabled }}
+  {{- $rules = print $rules (.Files.Get "files/controller-alerts.yaml" | trimPrefix "groups:") }}
+  {{- end }}
+  {{- $target := printf `namespace="%s", job="%s` .Release.Namespace $name }}
+  {{- $rules | replace `job="podfit` $target | trim | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
