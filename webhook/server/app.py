@@ -8,7 +8,6 @@ from contextlib import nullcontext
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from policies.core.warnings import as_warnings
@@ -35,35 +34,50 @@ _DEFAULT_TIMEOUT_SECONDS = 3
 _SHARE_FOR_LIVE_READS = 0.6
 
 
+class _TooLargeError(NotAReviewError):
+    def __init__(self) -> None:
+        super().__init__(f"the body is over {MAX_BODY_BYTES // 2**20} MiB")
+
+
 def admission_app(reviewer: Reviewer) -> FastAPI:
     turn = asyncio.Lock()
 
     async def mutate(request: Request) -> Response:
         try:
             async with turn if _may_be_large(request) else nullcontext():
-                content = await _answer(request, reviewer)
-        except HTTPException:
-            metrics.BAD_REQUESTS.inc()
-            return PlainTextResponse(f"the body is over {MAX_BODY_BYTES // 2**20} MiB\n", 413)
+                content = await _answer(await _read(request), request, reviewer)
         except (NotAReviewError, ClientDisconnect) as error:
             metrics.BAD_REQUESTS.inc()
-            return PlainTextResponse(f"{error}\n", 400)
+            status = 413 if isinstance(error, _TooLargeError) else 400
+            return PlainTextResponse(f"{error}\n", status)
         return Response(content, media_type="application/json")
 
-    app = FastAPI(openapi_url=None, max_body_size=MAX_BODY_BYTES)
+    # FastAPI's own body limit and its search for telemetry would add a twentieth to a review.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     # A plain route, since there are no parameters for FastAPI to resolve on every call.
     app.add_route("/mutate", mutate, methods=["POST"])
     return app
 
 
 def _may_be_large(request: Request) -> bool:
-    """A body that is announced as over the limit is never read, and so need not wait."""
-    length = request.headers.get("content-length")
-    return length is None or _LARGE_BODY_BYTES < int(length) <= MAX_BODY_BYTES
+    """Raises at once for a body that is announced as over the limit."""
+    if (length := request.headers.get("content-length")) is None:
+        return True
+    if int(length) > MAX_BODY_BYTES:
+        raise _TooLargeError
+    return int(length) > _LARGE_BODY_BYTES
 
 
-async def _answer(request: Request, reviewer: Reviewer) -> bytes:
-    body = b"".join([chunk async for chunk in request.stream()])
+async def _read(request: Request) -> bytearray:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise _TooLargeError
+    return body
+
+
+async def _answer(body: bytearray, request: Request, reviewer: Reviewer) -> bytes:
     started = time.monotonic()
     try:
         review = parse_review(body)

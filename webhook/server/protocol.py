@@ -25,7 +25,7 @@ class NotAReviewError(ValueError):
 class TooComplexError(NotAReviewError):
     """The body is not worth parsing. With a `review` it can be answered all the same."""
 
-    def __init__(self, cause: str, body: bytes) -> None:
+    def __init__(self, cause: str, body: bytes | bytearray) -> None:
         super().__init__(f"the review {cause}")
         leading = _LEADING_UID.match(body)
         self.review = Review(leading[1].decode()) if leading else None
@@ -51,7 +51,7 @@ class Answer(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def parse_review(body: bytes) -> Review:
+def parse_review(body: bytes | bytearray) -> Review:
     envelope = _parse_json(body)
     if not isinstance(envelope, dict) or envelope.get("kind") != "AdmissionReview":
         raise NotAReviewError("the body is not an object of kind AdmissionReview")
@@ -74,7 +74,7 @@ def parse_review(body: bytes) -> Review:
     )
 
 
-def _parse_json(body: bytes) -> Any:
+def _parse_json(body: bytes | bytearray) -> Any:
     # Counting overestimates, as strings hold these too. Each value takes two bytes or more.
     if len(body) > 2 * MAX_VALUES and sum(map(body.count, (b",", b"{", b"["))) > MAX_VALUES:
         raise TooComplexError(f"holds more than {MAX_VALUES:,} values", body)
