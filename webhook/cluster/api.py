@@ -24,8 +24,8 @@ Query = Mapping[str, str | int]
 
 _CONNECT_SECONDS = 3.0
 _READ_SECONDS = 30.0
-# Small enough that parsing one page of Nodes does not hold up a review.
-_PAGE_SIZE = 100
+# Small enough that parsing one page does not hold up a review.
+PAGE_SIZE = 100
 _LONGEST_RETRY_AFTER_SECONDS = 60
 # Enough for every watch and every live read at once.
 _CONNECTIONS_KEPT = 32
@@ -85,7 +85,7 @@ class Api:
 
     def pages(self, path: str, query: Query | None = None) -> Iterator[Object]:
         """A collection, page by page. All pages are of one resource version."""
-        query = {"limit": _PAGE_SIZE, **(query or {})}
+        query = {"limit": PAGE_SIZE, **(query or {})}
         while True:
             page = self.get(path, query)
             yield page

@@ -29,9 +29,11 @@ T = TypeVar("T")
 # that was applied with it. For this long after its labels change, a namespace is read live.
 SETTLING_SECONDS = 2.0
 _LIVE_READ_SECONDS = 2.0
-# A new set of nodes is searched afresh, on the event loop. This keeps that to about 1 % of its
-# time: 5,000 nodes are taken up every two seconds, and a small cluster's at once.
-_SECONDS_PER_NODE = 0.0004
+# A new set of nodes is searched afresh, on the event loop. This keeps that under 1 % of its
+# time: 5,000 nodes are taken up every ten seconds, and a small cluster's at once.
+_SECONDS_PER_NODE = 0.002
+# Parsing a page holds up reviews, and a Node is ten times the size of the other objects.
+_NODES_PER_PAGE = 20
 _NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
 _TEKTON_VERSIONS = ("tekton.dev/v1", "tekton.dev/v1beta1")
 # Assumed until the API server has been asked, since the guard is the more careful with it.
@@ -61,7 +63,7 @@ class ClusterCache:
         self._namespaces = Mirror(api, "/api/v1/namespaces", podfit_labels)
         self._limit_ranges = Mirror(api, "/api/v1/limitranges", read_limit_range)
         self._quotas = Mirror(api, "/api/v1/resourcequotas", read_quota)
-        self._nodes = Mirror(api, "/api/v1/nodes", read_node)
+        self._nodes = Mirror(api, "/api/v1/nodes", read_node, page_size=_NODES_PER_PAGE)
         self._priority_classes = Mirror(
             api, "/apis/scheduling.k8s.io/v1/priorityclasses", read_priority_class
         )

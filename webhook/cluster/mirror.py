@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from prometheus_client import Counter, Gauge
 
 from policies.core.reading import UnreadableError
-from webhook.cluster.api import Api, ApiError, Object, Query
+from webhook.cluster.api import PAGE_SIZE, Api, ApiError, Object, Query
 from webhook.logs import fields
 
 log = logging.getLogger(__name__)
@@ -42,12 +42,19 @@ class Mirror(Generic[T]):
     """Keeps what `trim` makes of each object. One thread writes; readers are given copies."""
 
     def __init__(
-        self, api: Api, path: str, trim: Callable[[Object], T], query: Query | None = None
+        self,
+        api: Api,
+        path: str,
+        trim: Callable[[Object], T],
+        query: Query | None = None,
+        *,
+        page_size: int = PAGE_SIZE,
     ) -> None:
         self.resource = path.rpartition("/")[2]
         self._api = api
         self._path = path
         self._query = query
+        self._page_size = page_size
         self._trim = trim
         # By namespace, then name.
         self._objects: dict[str, dict[str, T | _Unreadable]] = {}
@@ -143,7 +150,7 @@ class Mirror(Generic[T]):
     def _list(self) -> None:
         self.on_list()
         objects: dict[str, dict[str, T | _Unreadable]] = {}
-        for page in self._api.pages(self._path, self._query):
+        for page in self._api.pages(self._path, {**(self._query or {}), "limit": self._page_size}):
             version = page["metadata"]["resourceVersion"]
             for item in page["items"] or ():
                 namespace, name = _identity(item)
