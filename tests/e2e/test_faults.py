@@ -9,8 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.builders import limit_range, quota
-from tests.harness.faulty_cluster import LENIENT, WATCHED, FaultyCluster, rules
+from tests.builders import container, limit_range, pod, quota, sizes
+from tests.harness.faulty_cluster import (
+    LENIENT,
+    LONGEST_RETRY_SECONDS,
+    WATCHED,
+    FaultyCluster,
+    rules,
+)
 from tests.harness.pod_stream import LABELS, LIMIT_RANGE, PodStream
 from tests.harness.processes import eventually
 from webhook.cluster.mirror import TRUSTED_SECONDS
@@ -110,6 +116,18 @@ def test_an_api_server_that_answers_429_is_left_alone(cluster, stream):
     assert any("left as written" in warning for warning in stream.warnings)
 
 
+def test_a_watch_that_is_turned_away_with_429_resumes_without_a_list(cluster, stream):
+    seen = len(cluster.proxy.calls)
+    cluster.proxy.on_call = lambda call: call.is_watch and call.path == "/api/v1/nodes" and 429
+    cluster.proxy.cut()
+
+    def after_the_first_watch():
+        calls = [call for call in cluster.proxy.calls[seen:] if call.path == "/api/v1/nodes"]
+        return list(itertools.dropwhile(lambda call: call.is_list, calls))[1:]
+
+    assert eventually(after_the_first_watch)[0].is_watch
+
+
 def test_a_slow_api_server_does_not_make_podfit_time_out(cluster, stream, release):
     cluster.proxy.on_call = lambda _call: release.wait(60) and None
     cluster.proxy.cut()
@@ -139,6 +157,20 @@ def test_a_flood_of_unknown_namespaces_does_not_reach_the_api_server(cluster, st
     assert reads < len(answers)
     assert all(answer["allowed"] and "patch" not in answer for answer in answers)
     assert set(stream.results) == {"sized"}
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [("<" * 3_000_000, "larger than 1 MiB"), ("1," * 300_000, "values")],
+    ids=["18 MB once escaped", "too many to parse"],
+)
+def test_a_pod_beyond_the_limits_is_not_refused(cluster, argument, cause):
+    manifest = pod(container("app", "100m/100m", args=[argument]))
+
+    created = cluster.kube.create(manifest, cluster.namespace, dry_run=True)
+
+    assert sizes(created.body) == ["100m/100m"]
+    assert cause in created.warnings[0]
 
 
 def test_an_invalid_config_leaves_the_last_good_one_in_force(cluster, stream):
@@ -179,9 +211,9 @@ def test_an_outage_with_a_deleted_namespace_and_a_rotated_token(cluster, stream)
         "cache interrupted", "Unauthorized"
     )
     assert "not found" in cluster.ask(doomed)["warnings"][0]
-    # Unbounded retries would make thousands. Each list of namespaces begins by asking the version.
+    # Each list of namespaces begins by asking the version.
     retries = [call.time for call in cluster.proxy.calls[seen:] if call.path == "/version"]
-    assert len(retries) <= 7 + (retries[-1] - retries[0]) / 5
+    assert len(retries) <= 3 + (retries[-1] - retries[0]) / (LONGEST_RETRY_SECONDS / 2)
 
 
 def test_a_watch_that_has_expired_leads_to_a_new_list(cluster, stream):
@@ -224,7 +256,8 @@ def test_after_sigkill_podfit_names_a_missing_rule_and_is_not_ready_without_it(c
     podfit, role = cluster.podfit, "/apis/rbac.authorization.k8s.io/v1/clusterroles/podfit"
     with PodStream(cluster.kube, cluster.namespace, LENIENT) as pods:
         pods.wait_for("sized")
-        cluster.kube.patch(role, {"rules": rules([r for r in WATCHED if r != "limitranges"])})
+        others = rules([resource for resource in WATCHED if resource != "limitranges"])
+        cluster.kube.patch(role, {"rules": others})
         cluster.restart_podfit("/healthz")
         missing = 'cannot list resource "limitranges"'
         eventually(lambda: missing in podfit.admin("/readyz").text)
@@ -233,5 +266,10 @@ def test_after_sigkill_podfit_names_a_missing_rule_and_is_not_ready_without_it(c
         assert podfit.admin("/readyz").status_code == 503
         assert cluster.logged("cache interrupted", missing)
         assert cluster.skipped() >= 3
-        cluster.kube.patch(role, {"rules": rules()})
+
+        list_only = rules(["limitranges"])[0] | {"verbs": ["list"]}
+        cluster.kube.patch(role, {"rules": [*others, list_only]})
         podfit.wait_for("/readyz")
+        eventually(lambda: cluster.logged("cache interrupted", missing.replace("list", "watch")))
+        pods.wait_for("sized")
+        cluster.kube.patch(role, {"rules": rules()})

@@ -102,11 +102,12 @@ def test_millions_of_tiny_values_are_not_parsed(server):
     assert memory_mib(server.process)["peak"] < 200
 
 
-@pytest.mark.parametrize("depth", [1000, 100_000])
-def test_a_deeply_nested_pod_is_allowed_as_written(server, depth):
+def test_a_deeply_nested_pod_is_allowed_as_written(server):
     counted = server.metric("podfit_reviews_skipped_total", reason="unreadable")
 
-    assert left_as_written(post(server, with_argument(b"[" * depth + b"]" * depth)))
+    reply = post(server, with_argument(b"[" * 100_000 + b"]" * 100_000))
+
+    assert "nested more than 1,024 deep" in left_as_written(reply)
     assert server.metric("podfit_reviews_skipped_total", reason="unreadable") == counted + 1
 
 

@@ -1,5 +1,7 @@
 """A control plane, a podfit and a faulty proxy between them, for tests that break things."""
 
+import sys
+
 from tests.builders import container, pod, review, sizes
 from tests.harness.control_plane import ControlPlane
 from tests.harness.faulty_proxy import FaultyProxy
@@ -11,6 +13,14 @@ WATCHED = ["namespaces", "limitranges", "resourcequotas", "nodes", "priorityclas
 # Pods with this label meet `failurePolicy: Ignore`. All others meet `Fail`.
 LENIENT = {"lenient": "true"}
 POD = pod(container("app", "100m/100m"))
+# One fault follows another here, and at podfit's own longest pause each would cost ten seconds.
+LONGEST_RETRY_SECONDS = 1
+_IMPATIENT_PODFIT = (
+    sys.executable,
+    "-c",
+    "from webhook import cli; from webhook.cluster import mirror; "
+    f"mirror._LONGEST_RETRY_SECONDS = {LONGEST_RETRY_SECONDS}; cli.main()",
+)
 
 
 def rules(resources=WATCHED):
@@ -29,7 +39,9 @@ class FaultyCluster:
         self.config = directory / "config.yaml"
         self.config.write_text("")
         flags = f"--kubeconfig={self.use_token(self.issue_token())}", f"--config={self.config}"
-        self.podfit = podfit = stack.enter_context(Podfit(directory, *flags))
+        self.podfit = podfit = stack.enter_context(
+            Podfit(directory, *flags, command=_IMPATIENT_PODFIT)
+        )
         lenient = {"objectSelector": {"matchLabels": LENIENT}, "failurePolicy": "Ignore"}
         stack.enter_context(
             registered(self.kube, "lenient", podfit.url, podfit.certificate, **lenient)

@@ -5,7 +5,7 @@ objects that the API server accepts, and its informer neither backs off nor noti
 """
 
 import os
-import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -27,6 +27,8 @@ _READ_SECONDS = 30.0
 # Small enough that parsing one page does not hold up a review.
 PAGE_SIZE = 100
 _LONGEST_RETRY_AFTER_SECONDS = 60
+# Reading credentials may run a plugin, which a stream of 401s must not do at its own pace.
+_RELOAD_SECONDS = 1.0
 # Enough for every watch and every live read at once.
 _CONNECTIONS_KEPT = 32
 
@@ -50,7 +52,7 @@ class Api:
         """Use the given kubeconfig, else $KUBECONFIG, else the pod's own account, else ~/.kube."""
         self._credentials = kubeconfig or os.environ.get("KUBECONFIG"), context
         self._client = _client(*self._credentials)
-        self._reloading = threading.Lock()
+        self._next_reload = 0.0
 
     @property
     def namespace(self) -> str:
@@ -154,8 +156,10 @@ class Api:
 
     def _reload_credentials(self) -> None:
         """The library reads a kubeconfig's token once, and a pod's only every minute."""
-        with self._reloading, suppress(KubeconfigError):
-            self._client = _client(*self._credentials)
+        if (now := time.monotonic()) >= self._next_reload:
+            self._next_reload = now + _RELOAD_SECONDS
+            with suppress(KubeconfigError):
+                self._client = _client(*self._credentials)
 
 
 def _in_cluster(kubeconfig: str | None) -> bool:

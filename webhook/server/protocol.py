@@ -12,7 +12,7 @@ from webhook.patch import Operation
 
 _API_VERSION = "admission.k8s.io/v1"
 _POD_KIND = {"group": "", "version": "v1", "kind": "Pod"}
-# A value takes up to 30 times the room once parsed. A Tekton pod of 20 steps has about 12,000.
+# A value takes up to 30 times the room once parsed. A Tekton pod of 20 steps has about 10,000.
 MAX_VALUES = 250_000
 # The API server writes the uid first, so a review can be answered without parsing it.
 _LEADING_UID = re.compile(rb'[^\[]{0,200}?"request": ?\{"uid": ?"([\w-]{1,64})"')
