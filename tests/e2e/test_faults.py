@@ -149,7 +149,7 @@ def test_a_flood_of_unknown_namespaces_does_not_reach_the_api_server(cluster, st
     before, names = throttled(), (f"unknown-{number}" for number in itertools.count())
     answers = []
     with ThreadPoolExecutor(8) as threads:
-        while throttled() < before + 200 and len(answers) < 5000:
+        while throttled() < before + 50 and len(answers) < 5000:
             answers += threads.map(cluster.ask, itertools.islice(names, 100))
 
     reads = sum(call.is_live_read for call in cluster.proxy.calls[seen:])

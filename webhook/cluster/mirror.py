@@ -48,9 +48,11 @@ class Mirror(Generic[T]):
         trim: Callable[[Object], T],
         query: Query | None = None,
         *,
+        name: str | None = None,
         page_size: int = PAGE_SIZE,
     ) -> None:
-        self.resource = path.rpartition("/")[2]
+        # What metrics and logs call it. Two mirrors of one collection need a name each.
+        self.resource = name or path.rpartition("/")[2]
         self._api = api
         self._path = path
         self._query = query
@@ -92,6 +94,9 @@ class Mirror(Generic[T]):
 
     def values(self, namespace: str = "") -> tuple[T, ...]:
         return tuple(self.by_name(namespace).values())
+
+    def everything(self) -> list[T]:
+        return [each for namespace in list(self._objects) for each in self.values(namespace)]
 
     def unreadable(self, namespace: str = "") -> dict[str, str]:
         """By name, the objects that `trim` refused, and why. The other methods leave them out."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from policies.core.settings import PREFIX
 from policies.startup_boost import StartupBoost
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.mirror import Mirror
 from webhook.controller import metrics
 from webhook.controller.boost import Boost, read_boost
 from webhook.controller.events import Events
 from webhook.controller.lease import Lease
-from webhook.controller.mirrors import WideMirror
 from webhook.controller.objects import CONFLICT, MERGE_PATCH, NOT_FOUND
 from webhook.logs import fields
 
@@ -33,7 +33,9 @@ class Reverter:
     def __init__(self, api: Api, lease: Lease) -> None:
         self._lease = lease
         self._events = Events(lease)
-        self._pods = WideMirror(api, "/api/v1/pods", read_boost, {"labelSelector": _LABEL})
+        self._pods = Mirror(
+            api, "/api/v1/pods", read_boost, {"labelSelector": _LABEL}, name="boosted-pods"
+        )
         self.mirrors = (self._pods,)
         self._retries: dict[str, _Retry] = {}
 

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from policies.core.spare import SPARE
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.mirror import Mirror
 from webhook.controller import metrics
 from webhook.controller.events import Events
 from webhook.controller.lease import Lease
-from webhook.controller.mirrors import WideMirror
 from webhook.controller.objects import MERGE_PATCH, NOT_FOUND
 from webhook.controller.spare.decision import Decision, History, Offer, Rules, decide
 from webhook.controller.spare.evictor import Evictor
@@ -48,8 +48,8 @@ class Keeper:
         self._dry_run = dry_run
         self._events = Events(lease)
         self._evictor = Evictor(api, lease, self._events, dry_run=dry_run)
-        self._nodes = WideMirror(api, "/api/v1/nodes", partial(read_node, selector=selector))
-        self._pods = WideMirror(api, "/api/v1/pods", read_placed_pod, _PLACED)
+        self._nodes = Mirror(api, "/api/v1/nodes", partial(read_node, selector=selector))
+        self._pods = Mirror(api, "/api/v1/pods", read_placed_pod, _PLACED)
         self.mirrors = (self._nodes, self._pods)
         self._acting_since: float | None = None
         self._histories: dict[str, History] = {}
