@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -19,6 +20,7 @@ from tests.harness.tools import ROOT
 from tests.install.traffic import RATIO, STRICT, served_namespace, sized, stream_until
 from webhook.tls.issue import KeyPair, signed_by
 
+SHUTDOWN_DELAY = 4
 KINDS = (
     "deployments,services,secrets,configmaps,serviceaccounts,roles,rolebindings,clusterroles,"
     "clusterrolebindings,poddisruptionbudgets,priorityclasses,mutatingwebhookconfigurations"
@@ -27,7 +29,7 @@ KINDS = (
 
 @pytest.fixture(scope="module")
 def release(plane, tmp_path_factory):
-    values = STRICT | {"shutdownDelaySeconds": 4}
+    values = STRICT | {"shutdownDelaySeconds": SHUTDOWN_DELAY}
     with Release(plane, tmp_path_factory.mktemp("release"), values) as release:
         release.start(2)
         yield release
@@ -252,13 +254,15 @@ def test_after_sigterm_a_replica_is_unready_answers_and_then_exits(release, kube
     release.replicas[:] = [leaving]
     release.hang_up()
 
+    signalled = time.monotonic()
     leaving.process.popen.send_signal(signal.SIGTERM)
 
     eventually(lambda: leaving.admin("/readyz").text == "shutting down\n")
-    assert sized(kube, namespace) == "250m/1"
+    stream_until(release, namespace, lambda: time.monotonic() - signalled > 0.5)
     release.replicas[:] = [staying]
     stream_until(release, namespace, lambda: leaving.process.popen.poll() is not None)
     assert leaving.process.popen.returncode == 0
+    assert time.monotonic() - signalled >= SHUTDOWN_DELAY
 
 
 def test_the_off_switch_works_and_an_upgrade_undoes_it(release, kube, namespace):
