@@ -12,6 +12,7 @@ from tests.bench import admission, chart, endurance, load, scale
 from tests.bench.contenders import Arena
 from tests.bench.report import Report
 from tests.harness.tools import ROOT
+from webhook.interpreter import tune_for_latency
 
 _COMPARISONS = {"admission": admission, "load": load}
 _CLUSTERS = {"scale": scale, "endurance": endurance}
@@ -28,6 +29,8 @@ _CHART = ROOT / "build" / "performance.svg"
 )
 def main(parts, quick):
     parts, effort, report = parts or _PARTS, 0.1 if quick else 1, Report()
+    # The client's own collections would count as the servers' latency.
+    tune_for_latency()
     with tempfile.TemporaryDirectory(prefix="podfit-bench-") as name:
         directory = Path(name)
         if comparisons := [module for part, module in _COMPARISONS.items() if part in parts]:
