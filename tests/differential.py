@@ -23,7 +23,7 @@ from tests.offline import registry, verdict
 from webhook.patch import json_patch
 
 BYPASS = "example.com/without-podfit"
-PODS_PER_NAMESPACE = 12
+PODS_PER_NAMESPACE = 15
 
 
 @contextlib.contextmanager
@@ -63,7 +63,7 @@ class Differential:
         @settings(max_examples=cases, phases=[Phase.generate])
         @given(st.data())
         def compare(data):
-            namespace, world = data.draw(st.sampled_from(worlds))
+            namespace, world = generators.pick(data.draw, worlds)
             self.check(namespace, world, data.draw(generators.pods(world)))
 
         compare()

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from hypothesis import strategies as st
 
@@ -84,16 +84,23 @@ QUOTA_ROOM = {
 
 
 def chance(draw, percent):
-    return draw(st.sampled_from(range(0, 100, 5))) >= 100 - percent
+    return pick(draw, range(0, 100, 5)) >= 100 - percent
 
 
 def pick(draw, choices):
-    return draw(st.sampled_from(list(choices)))
+    choices = list(choices)
+    return choices[draw(_index(len(choices)))]
+
+
+@cache
+def _index(length):
+    return st.sampled_from(range(length))
 
 
 def several(draw, choices, least, most):
-    keys = st.sampled_from(list(choices))
-    return draw(st.lists(keys, min_size=least, max_size=most, unique=True))
+    return list(
+        dict.fromkeys(pick(draw, choices) for _ in range(pick(draw, range(least, most + 1))))
+    )
 
 
 @dataclass
@@ -175,7 +182,7 @@ def pods(draw, world):
 
 def _pod(draw, around):
     style = pick(draw, ["mixed", "mixed", "mixed", "bounded", "guaranteed", "bare"])
-    count = pick(draw, [1, 1, 1, 2, 2, 2, 3, 3, 4, 6, draw(st.integers(1, 20))])
+    count = pick(draw, [1, 1, 1, 2, 2, 2, 3, 3, 4, 6, pick(draw, range(1, 21))])
     apps = [_container(draw, f"step-{i}", style, around) for i in range(count)]
     inits = [_container(draw, f"init-{i}", style, around) for i in range(pick(draw, [0, 0, 1, 2]))]
     for each in inits:
