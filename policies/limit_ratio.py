@@ -98,7 +98,7 @@ class LimitRatio(Policy):
             for container in pod.containers:
                 if rule.fill == "none":
                     _remove_limit(pod, container, rule.resource, plan)
-                elif limit := _starting_limit(container, rule, context):
+                elif limit := _starting_limit(container, rule, context, plan):
                     _bound_limit(container, rule, limit, node_cap, plan)
 
     @cached_property
@@ -115,7 +115,7 @@ class LimitRatio(Policy):
 
     def _node_cap(self, pod: Pod, context: Context) -> _Limit | None:
         share = self.settings.cpu_node_share
-        if share and (node := context.surroundings.nodes.smallest_cpu(pod)):
+        if share and (node := context.smallest_node_cpu(pod)):
             why = f"at most {format_number(share)} of a node with {format_quantity(node, CPU)} CPUs"
             return _Limit(scale_down(node, share, CPU), why)
         return None
@@ -130,7 +130,9 @@ def _remove_limit(pod: Pod, container: Container, resource: str, plan: Plan) -> 
         plan.remove_limit(container, resource, f"the namespace asks for no {resource} limits")
 
 
-def _starting_limit(container: Container, rule: _Rule, context: Context) -> _Limit | None:
+def _starting_limit(
+    container: Container, rule: _Rule, context: Context, plan: Plan
+) -> _Limit | None:
     resource = rule.resource
     request, limit = container.request(resource), container.limit(resource)
     if limit:
@@ -141,8 +143,10 @@ def _starting_limit(container: Container, rule: _Rule, context: Context) -> _Lim
         ):
             return _Limit(least, f"at least {format_number(rule.min_ratio)} x the request")
         return _Limit(limit, "as written")
-    guessed = context.written.by_name[container.name].request(resource) is None
-    if not request or not isinstance(rule.fill, Fraction) or (resource == MEMORY and guessed):
+    if not request or not rule.fill or rule.fill == "none":
+        return None
+    if resource == MEMORY and context.written.by_name[container.name].request(MEMORY) is None:
+        plan.withhold("no limit is derived from a guessed request", MEMORY, container, warn=False)
         return None
     return _Limit(
         scale_up(request, rule.fill, resource), f"{format_number(rule.fill)} x the request"
@@ -162,10 +166,10 @@ def _bound_limit(
     if limit.amount < request:
         plan.withhold(f"a limit of {limit.why} would be below the request", resource, container)
         limit = _Limit(request, f"{limit.why}, but never below the request")
-    plan.set_limit(container, resource, limit.amount, limit.why)
+    granted = plan.set_limit(container, resource, limit.amount, limit.why)
 
-    if resource != CPU and rule.max_ratio and request:
-        least = min(scale_up(limit.amount, 1 / rule.max_ratio, resource), limit.amount)
+    if resource != CPU and rule.max_ratio and request and granted:
+        least = min(scale_up(granted, 1 / rule.max_ratio, resource), granted)
         why = f"at least the limit / {format_number(rule.max_ratio)}"
         plan.set_request(container, resource, max(request, least), why)
 

@@ -51,7 +51,7 @@ class Overcommit(Policy):
         percents = {CPU: self.settings.cpu, MEMORY: self.settings.memory}
         for container in pod.containers:
             limits = {
-                CPU: self._cpu_limit(container, context, plan),
+                CPU: self._cpu_limit(container, plan),
                 MEMORY: container.limit(MEMORY),
             }
             for resource, percent in percents.items():
@@ -62,13 +62,11 @@ class Overcommit(Policy):
                     why = f"{format_number(percent)}% of the limit"
                     plan.set_request(container, resource, min(request, limit), why)
 
-    def _cpu_limit(self, container: Container, context: Context, plan: Plan) -> int | None:
-        """Proposes the CPU limit, and returns what a LimitRange will leave of it."""
+    def _cpu_limit(self, container: Container, plan: Plan) -> int | None:
         cores, memory = self.settings.cpu_limit_per_gib, container.limit(MEMORY)
         if not (cores and memory):
             return container.limit(CPU)
         limit = scale_down(memory, cores * _CORE / _GIB, CPU)
-        plan.set_limit(container, CPU, limit, f"{format_number(cores)} per GiB of memory limit")
-        around = context.surroundings
-        limit = max(limit, around.least_request(CPU))
-        return min(limit, around.greatest_limit(CPU) or limit)
+        return plan.set_limit(
+            container, CPU, limit, f"{format_number(cores)} per GiB of memory limit"
+        )

@@ -39,7 +39,7 @@ class StepFold(Policy):
 
     Steps are the containers named `step-*` in a pod labelled `tekton.dev/taskRun`, or else those
     in the annotation `podfit.io/steps: a,b,c`. Limits, sidecars and init containers are left
-    alone, an absent request stays absent, and so does one that a `resourceFieldRef` reads.
+    alone. An absent request stays absent, and one that a `resourceFieldRef` reads stays as it is.
 
     | strategy | steps of 1 and 1 CPU become |
     |---|---|
@@ -123,37 +123,34 @@ class StepFold(Policy):
         holders = steps.heaviest(weights)
         total = budget or sum(requests[index] for index in holders)
         fixed = _fixed_steps(pod, steps, resource, context)
+        # A fixed step counts against a budget. Without one it must not crowd out the others.
         claims = [
             Claim(0, request, request)
-            if step.name in fixed
+            if budget and step.name in fixed
             else _claim(step, weight, resource, budget, context)
             for step, request, weight in zip(steps.containers, requests, weights, strict=True)
         ]
 
         unit, spelt = smallest_step(resource), format_quantity(total, resource)
-        basis = f"their budget of {spelt}" if budget else f"the peak of {spelt}"
+        why = f"steps take turns, and share {'their budget' if budget else 'the peak'} of {spelt}"
         if not any(requests) or self._spreads(pod, steps, resource, context):
-            claims = [c._replace(floor=min(max(c.floor, unit), c.cap)) for c in claims]
-            shares = spread(total, claims, unit)
-            why = f"steps take turns, and share {basis}"
+            raised = [claim._replace(floor=min(claim.floor or unit, claim.cap)) for claim in claims]
+            shares = spread(total, raised, unit)
+        elif budget:
+            shares = concentrate(total, claims, holders, unit)
         else:
-            shares = (
-                concentrate(total, claims, holders, unit)
-                if budget
-                else [c.cap if i in holders else c.floor for i, c in enumerate(claims)]
-            )
-            more = " and others" if len(holders) > 1 else ""
-            why = (
-                f"steps take turns, so {basis} stands on {steps.containers[holders[0]].name}{more}"
-            )
+            shares = [c.cap if index in holders else c.floor for index, c in enumerate(claims)]
+            holder = steps.containers[holders[0]].name + (" and others" if holders[1:] else "")
+            why = f"steps take turns, so the peak of {spelt} stands on {holder}"
 
         for step, request, share in zip(steps.containers, requests, shares, strict=True):
-            if share != request:
-                plan.set_request(step, resource, share, why)
-            elif request and step.name in fixed and len(requests) > 1:
+            if step.name in fixed and (share != request or budget):
                 plan.withhold(
                     fixed[step.name], resource, step, warn=step.name not in context.skipped
                 )
+            elif share != request:
+                plan.set_request(step, resource, share, why)
+        _explain_difference(sum(shares), total, resource, budget, plan)
 
     def _spreads(self, pod: Pod, steps: Steps, resource: str, context: Context) -> bool:
         if self.settings.strategy != "auto":
@@ -169,7 +166,7 @@ class StepFold(Policy):
 
 
 def _fixed_steps(pod: Pod, steps: Steps, resource: str, context: Context) -> dict[str, str]:
-    """The steps whose request must stay, and why. They still count towards the total."""
+    """The steps whose request must stay, and why."""
     return {
         step.name: "a resourceFieldRef reads the request"
         for step in steps.containers
@@ -186,3 +183,15 @@ def _claim(
     # Only a budget may raise a request.
     cap = weight if budget is None else budget if limit is None else limit
     return Claim(weight, min(context.surroundings.least_request(resource, limit), cap), cap)
+
+
+def _explain_difference(
+    given: int, total: int, resource: str, budget: int | None, plan: Plan
+) -> None:
+    spelt = format_quantity(given, resource)
+    if given < total:
+        plan.withhold(f"the steps' limits let them request only {spelt} of the budget", resource)
+    elif given > total:
+        why = f"the steps cannot request less than {spelt} together"
+        cause = "" if budget else ", as a LimitRange sets a floor under each"
+        plan.withhold(why + cause, resource, warn=bool(budget))

@@ -44,8 +44,10 @@ def run_policy(
     for problem in selection.problems:
         raise ValueError(problem.message)
     surroundings = _surroundings(list(objects))
-    written = with_limit_range_defaults(read_pod(dict(pod)), surroundings.limit_ranges)
-    sizing = size(with_pod_level_defaults(written), selection, surroundings)
+    written = with_pod_level_defaults(read_pod(dict(pod)))
+    sizing = size(
+        with_limit_range_defaults(written, surroundings.limit_ranges), selection, surroundings
+    )
     for stage in sizing.stages:
         if stage.failure is not None:
             raise stage.failure

@@ -59,7 +59,7 @@ class WindowsMinimum(Policy):
 
     def _cpu_floor(self, pod: Pod, context: Context) -> tuple[int, str]:
         fixed, percent = self.settings.cpu or 0, self.settings.cpu_percent
-        if percent and (node := context.surroundings.nodes.largest_cpu(pod)):
+        if percent and (node := context.largest_node_cpu(pod)):
             share = scale_up(node, percent / 100, CPU)
             if share > fixed:
                 cores = format_quantity(node, CPU)

@@ -191,8 +191,12 @@ def _pod(draw, around):
     if count > 1 and chance(draw, 30):
         apps[-1]["name"] = "beside"
     manifest = pod(*apps, init=inits, **_placement(draw))
-    if chance(draw, 15) and "os" not in manifest["spec"]:
+    if chance(draw, 20) and "os" not in manifest["spec"]:
         manifest["spec"]["resources"] = _pod_level(draw)
+        # The API server sums these before it rounds them, and can then refuse its own sum.
+        for values in (side for each in apps + inits for side in each["resources"].values()):
+            if "cpu" in values:
+                values["cpu"] = format_quantity(parse_quantity(values["cpu"]), "cpu")
     return manifest
 
 

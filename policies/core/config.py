@@ -91,7 +91,7 @@ def _profile(body: Mapping[str, Any], path: str, registry: Registry) -> Profile:
             read_settings(settings_model(registry.policies[policy]), texts)
         except SettingError as error:
             raise ConfigError(f"{path}.{policy}.{error.key}", str(error)) from None
-        except Exception as error:  # noqa: BLE001 - a plugin's validator may raise anything
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
             raise ConfigError(f"{path}.{policy}", f"refused with {type(error).__name__}") from None
     return profile
 
@@ -108,9 +108,9 @@ def _key_advice(key: str, registry: Registry) -> str:
 
 def _flattened(body: Mapping[str, Any], path: str) -> Iterator[tuple[str, str]]:
     for name, value in body.items():
-        if value is None or value == {}:
+        if value in (None, {}) and name not in _SWITCHES:
             yield name, "true"
-        elif isinstance(value, dict):
+        elif value and isinstance(value, dict):
             for key, item in value.items():
                 yield f"{name}.{spelt(key)}", _scalar(item, f"{path}.{name}.{spelt(key)}")
         else:

@@ -1,13 +1,13 @@
 """The one way through for every pod: settings, undo, policies, guard, record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import orjson
 
 from policies.core.config import Config
-from policies.core.defaulting import with_pod_level_defaults
+from policies.core.defaulting import pod_level_defaults
 from policies.core.futures import Futures
 from policies.core.pod import Pod
 from policies.core.reading import UnreadableError, read_pod
@@ -18,10 +18,11 @@ from policies.core.record import (
     Record,
     read_record,
 )
-from policies.core.registry import Registry
+from policies.core.registry import SKIP_CONTAINERS, Registry
 from policies.core.settings import PREFIX, Mode, Problem, Selection, own_entries, select
 from policies.core.sizing import Sizing, size
 from policies.core.surroundings import Surroundings
+from policies.core.text import nearest, quoted
 from policies.core.undo import undo
 from policies.core.warnings import as_warnings, record_warnings
 
@@ -29,6 +30,7 @@ _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 # etcd refuses objects above 1.5 MiB, and the record and patch must not push a pod over that.
 MAX_POD_BYTES = 2**20
 _SELECTIONS_REMEMBERED = 1024
+_SKIPS_CHECKED = 10
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Engine:
 
         A caller that knows a bound on the size of the pod's JSON saves the engine measuring it.
         """
-        received = with_pod_level_defaults(read_pod(manifest))
+        received = read_pod(manifest)
         if _MIRROR_ANNOTATION in received.annotations:
             return Outcome("off", received, received)
         selection = self.selection(surroundings.labels, received.annotations)
@@ -103,6 +105,9 @@ class Engine:
         except BrokenRecordError as error:
             messages.append(f"ignored the annotation {RECORD_ANNOTATION}: {error}")
             written, sizing = received, size(received, selection, surroundings)
+        messages += _misspelt_skips(selection, received)
+        if selection.mode == "enforce":
+            messages += _lapsed_changes(received, written, selection)
         messages += record_warnings(sizing.record, audit=selection.mode == "audit")
         return Outcome(
             mode=selection.mode,
@@ -118,6 +123,9 @@ class Engine:
 
     def _edit(self, received: Pod, sizing: Sizing, mode: Mode) -> Edit:
         if mode == "audit":
+            # Any patch would have the API server fix these, and audit must change no size.
+            if pod_level_defaults(received):
+                return Edit(received, received)
             return Edit(received, received, {AUDIT_ANNOTATION: sizing.record_text})
         marked = {stage.policy.marker for stage in sizing.stages if stage.changed}
         return Edit(
@@ -143,6 +151,24 @@ def _size_afresh(received: Pod, selection: Selection, around: Surroundings) -> t
     if invalid or futures.new_refusals(sizing.pod):
         raise BrokenRecordError("undoing it would get the pod refused")
     return written, sizing
+
+
+def _misspelt_skips(selection: Selection, pod: Pod) -> Iterator[str]:
+    """A name that is like no container's may be that of a sidecar which is yet to be added."""
+    others = [each.name for each in pod.containers if each.name not in selection.skipped]
+    for name in sorted(selection.skipped.difference(pod.by_name))[:_SKIPS_CHECKED]:
+        if match := nearest(name, others):
+            yield f"{PREFIX}{SKIP_CONTAINERS} names {quoted(name)}; did you mean {match}?"
+
+
+def _lapsed_changes(received: Pod, written: Pod, selection: Selection) -> Iterator[str]:
+    """A copied pod loses the changes of a policy that is off here, and their record with them."""
+    if written is not received:
+        running = {policy.name for policy in selection.policies}
+        for each, _, _, policy, _ in read_record(received.annotations[RECORD_ANNOTATION]).changes:
+            present = each.container and each.container in written.by_name
+            if present and policy not in running and written.amount(each) != received.amount(each):
+                yield f"undid the recorded changes of {quoted(policy)}, which is off here"
 
 
 def _check_storable(manifest: object) -> None:

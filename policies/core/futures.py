@@ -9,9 +9,6 @@ from policies.core.refusal import Refusal
 from policies.core.surroundings import Surroundings
 from policies.core.verdict import refusals
 
-# Before this version `spec.resources` reaches a webhook, and is then dropped unless a gate is on.
-_POD_LEVEL_RESOURCES_SINCE = (1, 34)
-
 
 class Futures:
     """Judges changes to one pod by every way in which admission may go on from here.
@@ -44,7 +41,7 @@ class Futures:
 
     def _verdicts(self, pod: Pod) -> Iterator[tuple[str, list[Refusal]]]:
         yield from self._with_each_default(pod)
-        if pod.pod_level and self._surroundings.kubernetes_version < _POD_LEVEL_RESOURCES_SINCE:
+        if pod.pod_level and self._surroundings.drops_pod_level:
             yield from self._with_each_default(replace(pod, pod_level=None))
 
     def _with_each_default(self, pod: Pod) -> Iterator[tuple[str, list[Refusal]]]:

@@ -12,6 +12,8 @@ from policies.core.refusal import Refusal
 from policies.core.resources import SIDES, Field
 from policies.core.surroundings import Surroundings
 
+_MOST_TRIED_ALONE = 20
+
 
 class Fit(NamedTuple):
     pod: Pod
@@ -86,12 +88,17 @@ class Guard:
         tried = []
         for depth in (0, 1, 2, 4):
             groups = defaultdict(list)
-            for field, kind in kinds.items():
+            # Lowering goes first, as it may make room for raising.
+            for field, kind in sorted(kinds.items(), key=lambda item: bool(item[1][-1])):
                 groups[kind[:depth]].append(field)
             for group in groups.values():
                 if group not in tried:
                     tried.append(group)
                     yield group
+        # Where new limits cannot all enter a total, the smallest may.
+        added = [f for f in wanted if f.side == "limits" and not self._before.amount(f)]
+        for field in sorted(added, key=lambda f: goal.amount(f) or 0)[:_MOST_TRIED_ALONE]:
+            yield [field]
 
     def refusals(self, after: Pod) -> list[Refusal]:
         return [
@@ -101,7 +108,7 @@ class Guard:
         ]
 
     def _class_change(self, after: Pod) -> Iterator[Refusal]:
-        if self._qos_class is None or after.qos_class == self._qos_class:
+        if self._qos_class is None or self._surroundings.qos_class(after) == self._qos_class:
             return
         why = f"the pod would no longer be {self._qos_class}"
         if self._qos_class == "Guaranteed":

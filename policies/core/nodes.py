@@ -1,7 +1,7 @@
 """The nodes that a pod can land on."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -55,10 +55,16 @@ def read_node(manifest: Json) -> Node:
 
 
 class Nodes:
-    """A fixed set of nodes. Pods that are placed alike share one search through it."""
+    """A fixed set of nodes. Pods that are placed alike share one search through it.
 
-    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+    `find` may know newer nodes by name: a DaemonSet's pod comes the moment that its node does.
+    """
+
+    def __init__(
+        self, nodes: Iterable[Node] = (), find: Callable[[str], Node | None] | None = None
+    ) -> None:
         self._by_name = {node.name: node for node in nodes if CPU in node.allocatable}
+        self._find = find or self._by_name.get
         self._matching = lru_cache(_PLACEMENTS_REMEMBERED)(self._search)
 
     def smallest_cpu(self, pod: Pod) -> int | None:
@@ -71,7 +77,7 @@ class Nodes:
 
     def _candidates(self, pod: Pod) -> Sequence[Node]:
         if name := pod.spec.get("nodeName"):
-            return [self._by_name[name]] if name in self._by_name else []
+            return self._named(name)
         terms = required_node_terms(pod.spec)
         placement = _Placement(
             pod.is_windows,
@@ -80,10 +86,13 @@ class Nodes:
             pod.spec.get("tolerations") or (),
         )
         if name := _pinned_node(terms):
-            node = self._by_name.get(name)
-            return [node] if node and placement.accepts(node) else []
+            return list(filter(placement.accepts, self._named(name)))
         placement_json = orjson.dumps(tuple(placement))
         return self._matching(placement_json) if len(placement_json) <= _MAX_PLACEMENT_BYTES else []
+
+    def _named(self, name: str) -> list[Node]:
+        node = self._find(name)
+        return [node] if node and CPU in node.allocatable else []
 
     def _search(self, placement_json: bytes) -> Sequence[Node]:
         return list(filter(_Placement(*orjson.loads(placement_json)).accepts, self._by_cpu))

@@ -1,5 +1,6 @@
 """What one policy proposes for one pod."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from policies.core.pod import Container, Pod
@@ -28,8 +29,9 @@ class Hold(NamedTuple):
 class Plan:
     """Collects a policy's proposals. Amounts count thousandths; see `parse_quantity`."""
 
-    def __init__(self, pod: Pod) -> None:
+    def __init__(self, pod: Pod, cut_limits: Mapping[Field, int | None] | None = None) -> None:
         self._pod = pod
+        self._cut_limits = cut_limits or {}
         self._proposals: dict[Field, Proposal] = {}
         self._holds: list[Hold] = []
         self._priority_class: tuple[str, str] | None = None
@@ -39,8 +41,13 @@ class Plan:
         """A request cannot be removed, since the API server would copy the limit: set 0."""
         self._set(container, "requests", resource, _checked(amount), why)
 
-    def set_limit(self, container: Container, resource: str, amount: int, why: str) -> None:
-        self._set(container, "limits", resource, _checked(amount), why)
+    def set_limit(self, container: Container, resource: str, amount: int, why: str) -> int | None:
+        """Returns the limit to derive a request from.
+
+        If the guard cuts this one, the policy is asked again, and this returns what is left.
+        """
+        field = self._set(container, "limits", resource, _checked(amount), why)
+        return self._cut_limits.get(field, amount)
 
     def remove_limit(self, container: Container, resource: str, why: str) -> None:
         self._set(container, "limits", resource, None, why)
@@ -68,14 +75,15 @@ class Plan:
 
     def _set(
         self, container: Container, side: Side, resource: str, amount: int | None, why: str
-    ) -> None:
-        if not isinstance(resource, str) or not is_resizable(resource):
+    ) -> Field:
+        if type(resource) is not str or not is_resizable(resource):
             raise PlanError(f"{quoted(resource)} is not a resource that podfit can change")
         field = Field(self._name(container), side, resource)
         if amount == self._pod.amount(field):
             self._proposals.pop(field, None)
         else:
             self._proposals[field] = Proposal(amount, _text(why))
+        return field
 
     def _name(self, container: Container) -> str:
         name = container.name if isinstance(container, Container) else None

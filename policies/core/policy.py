@@ -1,7 +1,9 @@
 """What a policy is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from policies.core.plan import Plan
@@ -21,12 +23,34 @@ class Context:
     skipped: frozenset[str] = frozenset()
     # Whether the guard will withhold a change that parts a request from its limit.
     stays_guaranteed: bool = False
+    # What an earlier pass made of the pod, if later policies changed which nodes can hold it.
+    as_scheduled: Pod | None = None
     asked_for_task_run: bool = False
+    _node_answers: list[tuple[Callable[[Pod], int | None], int | None]] = field(
+        default_factory=list
+    )
 
     def task_run(self) -> Json | None:
         """The TaskRun that owns the pod, or None if it cannot be read. Costs an API call."""
         self.asked_for_task_run = True
-        return self.surroundings.task_run
+        return deepcopy(self.surroundings.task_run)
+
+    def smallest_node_cpu(self, pod: Pod) -> int | None:
+        """Allocatable CPU of the smallest node that the pod can land on once it is sized."""
+        return self._ask(self.surroundings.nodes.smallest_cpu, pod)
+
+    def largest_node_cpu(self, pod: Pod) -> int | None:
+        """Allocatable CPU of the largest node that the pod can land on once it is sized."""
+        return self._ask(self.surroundings.nodes.largest_cpu, pod)
+
+    def misjudged_nodes(self, sized: Pod) -> bool:
+        """Whether a policy was told of other nodes than the sized pod fits, as before a fold."""
+        return any(ask(sized) not in (answer, None) for ask, answer in self._node_answers)
+
+    def _ask(self, ask: Callable[[Pod], int | None], pod: Pod) -> int | None:
+        answer = ask(self.as_scheduled or pod)
+        self._node_answers.append((ask, answer))
+        return answer
 
 
 class Policy(ABC):

@@ -52,6 +52,8 @@ def validate_policy(policy: object) -> type[Policy]:
     own_keys = (*policy.annotations, *([] if policy.marker is None else [policy.marker]))
     if isinstance(policy.annotations, str) or not all(map(_NAME.fullmatch, own_keys)):
         raise InvalidPolicyError("`annotations` and `marker` take names without `podfit.io/`")
+    if reserved := set(own_keys).intersection(_RESERVED):
+        raise InvalidPolicyError(f"`annotations` and `marker` cannot be {min(reserved)}")
     model = settings_model(policy)
     for key in describe_settings(model):
         if not _NAME.fullmatch(key) or len(f"{name}.{key}") > _MAX_LABEL_NAME:
@@ -86,7 +88,6 @@ class Registry:
             for key in describe_settings(settings_model(policy))
         )
         # Annotations that describe a pod and set nothing.
-        self.annotations = frozenset((CHANGES, WOULD_CHANGE)).union(
-            *(policy.annotations for policy in in_order)
-        )
+        declared = (name for policy in in_order for name in policy.annotations)
+        self.annotations = frozenset((CHANGES, WOULD_CHANGE, *declared)) - self.keys
         self.markers = tuple(policy.marker for policy in in_order if policy.marker)

@@ -54,7 +54,7 @@ def own_entries(entries: Mapping[str, str]) -> dict[str, str]:
 
 
 def split_names(text: str) -> list[str]:
-    return [name for part in text.split(",") if (name := part.strip())]
+    return text.replace(",", " ").split()
 
 
 def select(
@@ -193,7 +193,7 @@ class _Selector:
             level = origins.get(error.key, levels[-1])
             self._report(level, f"{name}.{error.key}", f"{error} ({name} is off)", name)
             return None
-        except Exception as error:  # noqa: BLE001 - a plugin harms only itself
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin harms only itself
             if on:
                 cause = f"{name} failed on its settings with {type(error).__name__}"
                 self._problems.append(Problem(f"{cause} ({name} is off)", name))

@@ -14,6 +14,7 @@ from policies.core.record import (
     Record,
     Withheld,
 )
+from policies.core.resources import is_resizable
 from policies.core.settings import Mode, Selection
 from policies.core.stage import Stage, run_stage
 from policies.core.surroundings import Surroundings
@@ -34,15 +35,11 @@ class Sizing(NamedTuple):
 
 
 def size(written: Pod, selection: Selection, surroundings: Surroundings) -> Sizing:
-    pod = written
-    context = Context(pod, surroundings, selection.skipped)
-    guaranteed = selection.keep_guaranteed and pod.qos_class == "Guaranteed"
-    stages = []
-    for policy in selection.policies:
-        # The rule lapses once a policy has demoted the pod on purpose.
-        context.stays_guaranteed = guaranteed = guaranteed and pod.qos_class == "Guaranteed"
-        stages.append(run_stage(policy, pod, context))
-        pod = stages[-1].pod
+    context = Context(written, surroundings, selection.skipped)
+    stages = _run_policies(selection, context)
+    if stages and context.misjudged_nodes(stages[-1].pod):
+        context = Context(written, surroundings, selection.skipped, as_scheduled=stages[-1].pod)
+        stages = _run_policies(selection, context)
 
     room = _annotation_room(written, selection.mode, surroundings)
     while True:
@@ -51,6 +48,19 @@ def size(written: Pod, selection: Selection, surroundings: Surroundings) -> Sizi
         fits = text is None or len(text.encode()) <= room
         if fits or not _give_up_last_change(written, stages):
             return Sizing(pod, record, text if fits else None, stages, context.asked_for_task_run)
+
+
+def _run_policies(selection: Selection, context: Context) -> list[Stage]:
+    pod, guaranteed = context.written, selection.keep_guaranteed
+    stages: list[Stage] = []
+    for policy in selection.policies:
+        # The rule lapses once a policy has demoted the pod on purpose.
+        if guaranteed and (not stages or stages[-1].changed):
+            guaranteed = context.surroundings.qos_class(pod) == "Guaranteed"
+        context.stays_guaranteed = guaranteed
+        stages.append(run_stage(policy, pod, context))
+        pod = stages[-1].pod
+    return stages
 
 
 def _annotation_room(pod: Pod, mode: Mode, surroundings: Surroundings) -> int:
@@ -88,19 +98,26 @@ def _summary(written: Pod, stages: list[Stage], surroundings: Surroundings) -> t
         if stage.memo:
             record.memos[stage.policy.name] = stage.memo
     pod = stages[-1].pod if stages else written
-    if pod is not written:
+    if (
+        record
+        or RECORD_ANNOTATION in written.annotations
+        or AUDIT_ANNOTATION in written.annotations
+    ):
         pod = _with_pod_level_spelt_out(pod, record)
+    if pod is not written:
         record.quota_costs = _quota_costs(written, pod, surroundings)
     return pod, record
 
 
 def _with_pod_level_spelt_out(pod: Pod, record: Record) -> Pod:
-    """A first container request fixes the pod's too. Recording that lets a second call undo it."""
-    causes = {c.field.resource: c.policy for c in record.changes} if pod.pod_level else {}
-    defaults = {f: amount for f, amount in pod_level_defaults(pod).items() if f.resource in causes}
+    """After any patch the API server fills these in. Recorded, they can be undone."""
+    defaults = {
+        f: amount for f, amount in pod_level_defaults(pod).items() if is_resizable(f.resource)
+    }
     for field, amount in defaults.items():
-        why = "spec.resources requests what the containers do"
-        record.changes.append(Change(field, None, amount, causes[field.resource], why))
+        causes = (c.policy for c in record.changes if c.field.resource == field.resource)
+        why = "once the pod is patched, spec.resources requests what the containers do"
+        record.changes.append(Change(field, None, amount, next(causes, "podfit"), why))
     return pod.resized(defaults)
 
 

@@ -27,16 +27,23 @@ class Stage:
         return bool(self.changes or self.priority_change)
 
 
+class _PolicyFailedError(Exception):
+    """Caused by whatever the policy raised."""
+
+
 def run_stage(policy: Policy, pod: Pod, context: Context) -> Stage:
-    plan = Plan(pod)
     try:
-        _propose(policy, pod, context, plan)
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - a policy harms only itself
+        return _run(policy, pod, context)
+    except _PolicyFailedError as failed:
+        error = failed.__cause__
         # Other exceptions may quote the pod's env, which must stay out of records and logs.
         cause = str(error) if isinstance(error, PlanError) else type(error).__name__
         withheld = Withheld(policy.name, f"the policy failed: {cause}")
         return Stage(policy, pod, withheld=[withheld], failure=error)
-    proposed = contents(plan)
+
+
+def _run(policy: Policy, pod: Pod, context: Context) -> Stage:
+    proposed = _ask(policy, pod, context, Plan(pod))
     stage = Stage(policy, pod)
     stage.withheld = [Withheld(policy.name, *hold) for hold in proposed.holds]
     if proposed.proposals or proposed.priority_class:
@@ -49,6 +56,14 @@ def run_stage(policy: Policy, pod: Pod, context: Context) -> Stage:
     return stage
 
 
+def _ask(policy: Policy, pod: Pod, context: Context, plan: Plan) -> Proposed:
+    try:
+        _propose(policy, pod, context, plan)
+    except (Exception, SystemExit) as error:
+        raise _PolicyFailedError from error
+    return contents(plan)
+
+
 def _propose(policy: Policy, pod: Pod, context: Context, plan: Plan) -> None:
     propose: Callable[[Pod, Context, Plan], object] = policy.propose
     if type(policy).__module__.startswith("policies."):
@@ -56,25 +71,41 @@ def _propose(policy: Policy, pod: Pod, context: Context, plan: Plan) -> None:
         return
     # The patch is made against the pod's JSON, so a plugin that edits it must edit a copy.
     own = replace(context, written=context.written.detached())
-    if propose(pod.detached(), own, plan) is not None:
+    if not isinstance(propose(pod.detached(), own, plan), int | None):
         raise PlanError("`propose` must write into the plan, and return nothing")
     context.asked_for_task_run |= own.asked_for_task_run
 
 
 def _class_to_keep(policy: Policy, pod: Pod, context: Context) -> QosClass | None:
     if policy.qos == "preserve":
-        return pod.qos_class
+        return context.surroundings.qos_class(pod)
     return "Guaranteed" if policy.qos == "protect" and context.stays_guaranteed else None
 
 
 def _apply_what_fits(
     stage: Stage, proposals: Mapping[Field, Proposal], guard: Guard, context: Context
 ) -> None:
+    allowed, exempt = _screened(stage, proposals, context)
+    fit = guard.fit({each: proposal.amount for each, proposal in allowed.items()})
+    cut = {each: fit.pod.amount(each) for each in fit.obstacles if each.side == "limits"}
+    if cut:
+        # The policy may have derived requests from limits that it is not getting.
+        again = _ask(stage.policy, stage.pod, context, Plan(stage.pod, cut)).proposals
+        if again != proposals:
+            allowed, exempt = _screened(stage, again, context)
+            refit = guard.fit({f: cut.get(f, proposal.amount) for f, proposal in allowed.items()})
+            fit = Fit(refit.pod, fit.obstacles | refit.obstacles)
+    stage.withheld += exempt
+    _write_down(stage, allowed, fit)
+
+
+def _screened(
+    stage: Stage, proposals: Mapping[Field, Proposal], context: Context
+) -> tuple[dict[Field, Proposal], list[Withheld]]:
+    """What is put to the guard, and what is not."""
     exempt = _exemptions(stage, proposals, context)
-    stage.withheld += exempt.values()
-    allowed = {field: proposal for field, proposal in proposals.items() if field not in exempt}
-    allowed |= _explicit_requests(stage.pod, allowed)
-    _write_down(stage, allowed, guard.fit({f: proposal.amount for f, proposal in allowed.items()}))
+    allowed = {each: proposal for each, proposal in proposals.items() if each not in exempt}
+    return allowed | _explicit_requests(stage.pod, allowed), list(exempt.values())
 
 
 def _apply_whole(stage: Stage, proposed: Proposed, guard: Guard, context: Context) -> None:

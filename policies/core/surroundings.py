@@ -1,13 +1,13 @@
 """What the engine knows about the world around a pod: plain data, gathered beforehand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from policies.core.limit_range import Bound, LimitRange
 from policies.core.nodes import Nodes
-from policies.core.pod import Json, Priority
+from policies.core.pod import Json, Pod, Priority, QosClass
 from policies.core.quota import Quota
 from policies.core.resources import Side
 
@@ -37,6 +37,16 @@ class Surroundings:
     task_run: Json | None = None
     # Major and minor version of the API server. Offline, the newest one tested is assumed.
     kubernetes_version: tuple[int, int] = (1, 34)
+
+    @property
+    def drops_pod_level(self) -> bool:
+        """An older server shows webhooks `spec.resources`, then drops it unless a gate is on."""
+        return self.kubernetes_version < (1, 34)
+
+    def qos_class(self, pod: Pod) -> QosClass:
+        if pod.pod_level and self.drops_pod_level:
+            pod = replace(pod, pod_level=None)
+        return pod.qos_class
 
     @cached_property
     def container_bounds(self) -> Sequence[Bound]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from policies.core.defaulting import with_pod_level_defaults, with_requests_from_limits
+from policies.core.defaulting import with_requests_from_limits
 from policies.core.pod import Pod
 from policies.core.record import Record
 from policies.core.resources import POD_LEVEL, Field
@@ -22,7 +22,7 @@ def undo(pod: Pod, record: Record, surroundings: Surroundings) -> Pod:
         refilled = new is None and current in surroundings.defaults(field.side, field.resource)
         if current == new or refilled:
             restored[field] = old
-    pod = with_pod_level_defaults(with_requests_from_limits(pod.resized(restored)))
+    pod = with_requests_from_limits(pod.resized(restored))
     for change in reversed(record.priority_changes):
         if pod.priority.class_name == change.new and (was := surroundings.priority(change.old)):
             pod = replace(pod, priority=was)

@@ -1,7 +1,6 @@
 """The `podfit.io/budget` annotation: what a pod's steps request together."""
 
 from policies.core.quantity import COMPUTE_RESOURCES, CPU
-from policies.core.settings import split_names
 from policies.core.text import advice, quoted
 from policies.core.values import parse_bytes, parse_cpu
 
@@ -11,7 +10,7 @@ BUDGET_ANNOTATION = "podfit.io/budget"
 def read_budget(text: str) -> dict[str, int]:
     """Read `cpu=2,memory=4Gi`. Raises ValueError with the cause."""
     budget: dict[str, int] = {}
-    for entry in split_names(text):
+    for entry in filter(None, map(str.strip, text.split(","))):
         name, equals, quantity = entry.partition("=")
         resource = name.strip().lower()
         if not equals:

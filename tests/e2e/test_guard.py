@@ -168,7 +168,7 @@ def test_a_full_quota_holds_back_one_value_and_not_the_others(kube):
 
     created = kube.create(pod(container("app", "2/2", "2Gi/2Gi")), namespace)
 
-    assert (sizes(created.body), sizes(created.body, "memory")) == (["1/2"], ["1Gi/2Gi"])
+    assert (sizes(created.body), sizes(created.body, "memory")) == (["500m/2"], ["1Gi/2Gi"])
     assert "has no room for more limits.cpu" in created.warnings[0]
 
 
@@ -182,4 +182,48 @@ def test_a_pod_level_request_that_podfit_caused_makes_room_for_a_later_sidecar(k
             with_sidecar(manifest, "subsequent", container("proxy", "200m")), namespace
         )
 
+    assert size_of(created.body["spec"]) == "300m"
+
+
+@pod_level
+@pytest.mark.parametrize("mode", ["enforce", "audit"])
+def test_a_patch_does_not_fix_a_pod_level_request_below_what_a_later_sidecar_needs(
+    kube, tmp_path, mode
+):
+    defaults = limit_range(default={"cpu": "200m"}, defaultRequest={"cpu": "100m"})
+    namespace = kube.namespace({"mode": mode, "profile": "burst"}, defaults)
+    manifest = pod(container("app"), resources=resources(memory="/1Gi"))
+
+    with injectors(kube, tmp_path):
+        created = kube.create(
+            with_sidecar(manifest, "subsequent", container("proxy", "100m/200m")), namespace
+        )
+
     assert size_of(created.body["spec"]) == "200m"
+
+
+@pod_level
+def test_a_pod_level_request_that_is_filled_in_after_the_patch_counts_as_it_will_be(kube):
+    objects = limit_range(default={"cpu": "1"}), limit_range("total", "Pod", min={"cpu": "500m"})
+    namespace = kube.namespace({"mode": "enforce", "profile": "overcommit"}, *objects)
+    eventually(lambda: not kube.try_create(pod(container("app", "1m")), namespace, dry_run=True).ok)
+
+    created = kube.create(pod(container("app"), resources=resources(memory="/1Gi")), namespace)
+
+    assert (sizes(created.body), size_of(created.body["spec"])) == (["500m/1"], "500m")
+
+
+@pod_level
+def test_a_pod_level_sum_that_the_api_server_rounded_too_low_is_seen_as_it_arrives(kube):
+    manifest = pod(
+        container("a", "1.0005"),
+        container("b", "1.0005"),
+        resources=resources("/4"),
+        annotations={"steps": "a,b"},
+    )
+
+    without = kube.try_create(manifest, kube.namespace(), dry_run=True)
+    sized = kube.create(manifest, kube.namespace({"mode": "enforce"}), dry_run=True)
+
+    assert "must be greater than or equal to aggregate" in without.body["message"]
+    assert sizes(sized.body) == ["1001m", "0"]

@@ -56,6 +56,7 @@ def test_the_default_profile_can_be_redefined_and_naming_a_policy_turns_it_on(bo
         ("profile: {}", "profile: unknown key; did you mean profiles?"),
         ("- a", "the top level: expected a mapping"),
         ("profiles: {a: {}}\nprofiles: {b: {}}", "'profiles'"),
+        ("profiles: {a: {pod-overrides: }}", "profiles.a.pod-overrides: expected a single value"),
         ("profiles: [a]", "profiles: expected a mapping"),
         ("profiles: {a b: {}}", "profiles.a b: a profile's name must be a valid label value"),
         ("profiles: {a: {}, A: {}}", "profiles.A: another profile has this name"),

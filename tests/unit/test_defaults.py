@@ -34,7 +34,7 @@ def test_a_pod_level_request_that_defaulting_would_fix_is_recorded_and_so_undone
 
     second = admit(first, ON)
 
-    assert (second.cpu, size_of(second.pod["spec"])) == (["", "200m"], "200m")
+    assert (second.cpu, size_of(second.pod["spec"])) == (["100m", "200m"], "300m")
 
 
 def test_a_best_effort_pod_stays_out_of_a_quota_that_would_refuse_it():

@@ -106,7 +106,7 @@ def test_kargo_3730_a_request_that_a_program_reads_is_not_folded(strategy):
 
     result = admit(manifest, {"step-fold.strategy": strategy})
 
-    assert result.cpu == ["2" if strategy == "largest" else "1", "1"]
+    assert result.cpu == ["2" if strategy == "largest" else "1334m", "1"]
     assert "a resourceFieldRef reads the request" in result.warnings
 
 

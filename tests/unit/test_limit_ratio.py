@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import container, node, pod
+from tests.builders import container, node, pod, tekton_pod
 from tests.offline import admit
 
 
@@ -82,3 +82,11 @@ def test_no_memory_limit_is_derived_from_a_guess():
     result = admit(pod(container("bare"), container("app", "1", "1Gi")), {"profile": "strict"})
 
     assert (result.cpu, result.memory) == (["100m/100m", "1/1"], ["128Mi", "1Gi/1Gi"])
+    assert result.withheld == "no limit is derived from a guessed request"
+
+
+@pytest.mark.parametrize("nodes", [["8"], ["8", "64"]])
+def test_the_node_cap_goes_by_the_nodes_that_the_folded_pod_fits(nodes):
+    result = admit(tekton_pod("3", "3", "3"), {"profile": "burst"}, *(node(n, n) for n in nodes))
+
+    assert result.cpu == ["3/4", "0/4", "0/4"]

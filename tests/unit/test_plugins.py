@@ -6,7 +6,7 @@ import pytest
 from policies import Policy, Settings, setting
 from policies.core.registry import InvalidPolicyError, validate_policy
 from policies.testing import run_policy
-from tests.builders import container, pod, tekton_pod
+from tests.builders import container, pod, task_run, tekton_pod
 from tests.offline import admit
 
 
@@ -125,6 +125,27 @@ class FragileSettings(Settings):
         return 1 // count
 
 
+def test_a_plugin_that_exits_as_it_is_set_up_turns_off_only_itself():
+    quitter = plugin(fail_halfway, __init__=lambda *_: sys.exit(1))
+
+    assert admit(tekton_pod("1", "1"), plugins=[quitter]).cpu == ["1", "0"]
+
+
+def test_a_plugin_that_edits_the_task_run_edits_a_copy():
+    class Scribbler(Policy):
+        name, order, on_by_default = "scribbler", 1, True
+
+        def propose(self, pod, context, plan):
+            context.task_run()["spec"].clear()
+
+    owner = task_run(computeResources={"requests": {"cpu": "2"}})
+
+    assert admit(tekton_pod("1", "1", owner=owner), {}, owner, plugins=[Scribbler]).cpu == [
+        "1",
+        "1",
+    ]
+
+
 def test_a_validator_that_crashes_turns_off_only_its_policy():
     fragile = plugin(fail_halfway, __annotations__={"settings": FragileSettings})
 
@@ -142,6 +163,7 @@ def test_a_validator_that_crashes_turns_off_only_its_policy():
         ({"order": None}, "`order`"),
         ({"qos": "keep"}, "`qos`"),
         ({"marker": "podfit.io/mine"}, "`marker`"),
+        ({"annotations": ("skip-containers",)}, "cannot be skip-containers"),
         ({"annotations": "mine"}, "`annotations`"),
         ({"__annotations__": {"settings": dict}}, "`settings`"),
     ],

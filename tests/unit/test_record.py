@@ -47,6 +47,7 @@ def test_each_policys_change_to_one_field_is_listed_and_all_are_undone():
     assert admit(first.pod, RATIO).patch == []
     undone = admit(first.pod)
     assert (undone.cpu, undone.record) == (["10m"], None)
+    assert "undid the recorded changes of 'limit-ratio', which is off here" in undone.warnings
 
 
 def test_a_field_that_someone_else_has_changed_is_theirs():

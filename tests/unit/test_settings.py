@@ -31,7 +31,11 @@ def steps(**annotations):
         (OVERRIDES, {"step-fold": "false"}, AS_WRITTEN),
         (OVERRIDES, {"mode": "off"}, AS_WRITTEN),
         (OVERRIDES, {"profile": "burst"}, ["1/4", "0/4"]),
-        (OVERRIDES | {"profile": "burst"}, {"skip-containers": "step-0, other"}, ["1", "0/4"]),
+        (
+            OVERRIDES | {"profile": "burst"},
+            {"skip-containers": "step-0 istio, other"},
+            ["1", "0/4"],
+        ),
     ],
 )
 def test_later_levels_win(labels, annotations, expected):
@@ -76,6 +80,12 @@ def test_later_levels_win(labels, annotations, expected):
         ({}, {"budgets": "cpu=1"}, FOLDED, "did you mean podfit.io/budget?"),
         ({}, OVERRIDES | {"mode": "off"}, FOLDED, "only the namespace can set it"),
         (OVERRIDES | {"mode": "audit"}, {"mode": "enforce"}, AS_WRITTEN, "cannot raise the mode"),
+        (
+            OVERRIDES,
+            {"skip-containers": "stepp-1"},
+            FOLDED,
+            "names 'stepp-1'; did you mean step-1?",
+        ),
         (OVERRIDES, {"profile": "nope"}, AS_WRITTEN, "pod annotation podfit.io/profile: 'nope'"),
     ],
 )

@@ -206,3 +206,31 @@ def test_a_budget_is_positive_amounts_or_a_one_line_error(text):
 
 def test_a_budget_is_read():
     assert read_budget("cpu=2,memory=4Gi") == {"cpu": 2000, "memory": parse_quantity("4Gi")}
+
+
+def test_a_fixed_step_does_not_crowd_out_the_others():
+    manifest = tekton_pod("2", "2", annotations={"skip-containers": "step-1"})
+
+    assert admit(manifest, SPREAD | {"pod-overrides": "true"}).cpu == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "objects", "why"),
+    [
+        (
+            tekton_pod("1/1", "1/1", annotations={"budget": "cpu=4"}),
+            [],
+            "request only 2 of the budget",
+        ),
+        (
+            tekton_pod("1/2", "1/2"),
+            [limit_range(maxLimitRequestRatio={"cpu": "2"})],
+            "less than 2 together",
+        ),
+    ],
+)
+def test_a_total_that_is_out_of_reach_is_explained(manifest, objects, why):
+    result = admit(manifest, {}, *objects)
+
+    assert result.pod["spec"] == manifest["spec"]
+    assert why in result.withheld

@@ -52,8 +52,8 @@ class Reviewer:
     async def _answer_creation(self, review: Review, deadline: float) -> Answer:
         outcome = await self._size(review, deadline)
         patch = json_patch(outcome.edit) if outcome.edit else []
-        metrics.count_outcome(outcome)
-        _log_outcome(review, outcome)
+        # By the loop's next turn the answer has been sent.
+        asyncio.get_running_loop().call_soon(_report, review, outcome)
         return Answer(patch, outcome.warnings)
 
     async def _size(self, review: Review, deadline: float) -> Outcome:
@@ -93,16 +93,17 @@ def _skip(review: Review, reason: str, cause: str, error: Exception | None = Non
     return Answer(warnings=as_warnings([f"the pod is left as written, as {cause}"]))
 
 
-def _log_outcome(review: Review, outcome: Outcome) -> None:
+def _report(review: Review, outcome: Outcome) -> None:
+    metrics.count_outcome(outcome)
     for problem in outcome.problems:
         log.warning("bad setting", extra=_about(review, cause=problem.message))
     for policy, error in outcome.failures.items():
         log.error("policy failed", extra=_about(review, policy=policy), exc_info=error)
-    record = outcome.record
-    level = logging.INFO if record else logging.DEBUG
-    if log.isEnabledFor(level):
+    # The pod carries its own record, and a line costs a fifth of a review.
+    if log.isEnabledFor(logging.DEBUG):
+        record = outcome.record
         counts = {"changes": len(record.changes), "withheld": len(record.withheld)}
-        log.log(level, "pod reviewed", extra=_about(review, mode=outcome.mode, **counts))
+        log.debug("pod reviewed", extra=_about(review, mode=outcome.mode, **counts))
 
 
 def _about(review: Review, **details: object) -> dict[str, object]:
