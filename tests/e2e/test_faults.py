@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.builders import container, limit_range, pod, quota, sizes
+from tests.builders import container, limit_range, node, pod, quota, sizes
 from tests.harness.faulty_cluster import (
     LENIENT,
     LONGEST_RETRY_SECONDS,
@@ -57,6 +57,19 @@ def test_a_namespace_that_no_watch_has_delivered_is_read_with_its_constraints(cl
     assert cluster.sizes(bounded) == ["100m/300m"]
     assert cluster.sizes(rationed) == ["100m/200m"]
     assert cluster.sizes(cluster.kube.namespace(LABELS)) == ["100m/400m"]
+
+
+def test_a_node_that_a_pod_names_is_known_as_soon_as_it_has_joined(cluster):
+    kube = cluster.kube
+    namespace = kube.namespace({"mode": "enforce", "profile": "burst"})
+
+    def sized_on(name):
+        manifest = pod(container("app", "3"), nodeName=name)
+        return sizes(kube.create(manifest, namespace, dry_run=True).body)
+
+    for name in ("first", "second"):
+        kube.add_node(node(name, "8"))
+        eventually(lambda name=name: sized_on(name) == ["3/4"])
 
 
 def test_odd_constraints_harm_no_other_namespace(cluster, stream):

@@ -15,11 +15,13 @@ LENIENT = {"lenient": "true"}
 POD = pod(container("app", "100m/100m"))
 # One fault follows another here, and at podfit's own longest pause each would cost ten seconds.
 LONGEST_RETRY_SECONDS = 1
-_IMPATIENT_PODFIT = (
+# The set of nodes is kept for a minute, as in a huge cluster.
+_ADJUSTED_PODFIT = (
     sys.executable,
     "-c",
-    "from webhook import cli; from webhook.cluster import mirror; "
-    f"mirror._LONGEST_RETRY_SECONDS = {LONGEST_RETRY_SECONDS}; cli.main()",
+    "from webhook import cli; from webhook.cluster import cache, mirror; "
+    f"mirror._LONGEST_RETRY_SECONDS = {LONGEST_RETRY_SECONDS}; cache._SECONDS_PER_NODE = 60; "
+    "cli.main()",
 )
 
 
@@ -40,7 +42,7 @@ class FaultyCluster:
         self.config.write_text("")
         flags = f"--kubeconfig={self.use_token(self.issue_token())}", f"--config={self.config}"
         self.podfit = podfit = stack.enter_context(
-            Podfit(directory, *flags, command=_IMPATIENT_PODFIT)
+            Podfit(directory, *flags, command=_ADJUSTED_PODFIT)
         )
         lenient = {"objectSelector": {"matchLabels": LENIENT}, "failurePolicy": "Ignore"}
         stack.enter_context(

@@ -30,7 +30,8 @@ T = TypeVar("T")
 SETTLING_SECONDS = 2.0
 _LIVE_READ_SECONDS = 2.0
 # A new set of nodes is searched afresh, on the event loop. This keeps that under 1 % of its
-# time: 5,000 nodes are taken up every ten seconds, and a small cluster's at once.
+# time: 5,000 nodes are taken up every ten seconds, and a small cluster's at once. A node
+# that a pod names is always looked up afresh.
 _SECONDS_PER_NODE = 0.002
 # Parsing a page holds up reviews, and a Node is ten times the size of the other objects.
 _NODES_PER_PAGE = 20
@@ -132,7 +133,7 @@ class ClusterCache:
         generation, now = self._nodes.generation, time.monotonic()
         if generation != self._node_generation and now >= self._node_set_kept_until:
             nodes = self._nodes.values()
-            self._node_set, self._node_generation = Nodes(nodes), generation
+            self._node_set, self._node_generation = Nodes(nodes, self._nodes.get), generation
             self._node_set_kept_until = now + len(nodes) * _SECONDS_PER_NODE
         return self._node_set
 
