@@ -131,12 +131,18 @@ def _can_be_resized(pod: Pod, surroundings: Surroundings, plan: Plan) -> bool:
     return False
 
 
+def restarts_on_resize(container: Container) -> bool:
+    return any(
+        rule.get("resourceName") == CPU and rule.get("restartPolicy") == "RestartContainer"
+        for rule in container.spec.get("resizePolicy") or ()
+    )
+
+
 def _container_obstacle(pod: Pod, container: Container, with_requests: bool) -> str | None:
     if container.role == "init":
         return "a plain init container cannot be resized back"
-    for rule in container.spec.get("resizePolicy") or ():
-        if rule.get("resourceName") == CPU and rule.get("restartPolicy") == "RestartContainer":
-            return "its resizePolicy would restart the container when the boost ends"
+    if restarts_on_resize(container):
+        return "its resizePolicy would restart the container when the boost ends"
     if pod.reads(container, "limits", CPU) or (
         with_requests and pod.reads(container, "requests", CPU)
     ):

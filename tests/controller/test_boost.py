@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.builders import container, pod, sidecar
+from tests.builders import WINDOWS, container, pod, sidecar
 from tests.offline import admit
 from webhook.controller.boost import read_boost
 
@@ -80,6 +80,15 @@ def test_a_pod_that_has_been_resized_is_not_resized_again(side, cpu, reason):
     assert (boost.resize, boost.reason) == (None, reason)
 
 
+def test_a_pod_that_going_back_would_now_make_guaranteed_is_left_alone():
+    manifest = stored(pod(container("app", "500m/500m", "1Gi/2Gi")))
+    manifest["spec"]["containers"][0]["resources"]["requests"]["memory"] = "2Gi"
+
+    boost = read_boost(manifest)
+
+    assert (boost.resize, boost.reason) == (None, "left-alone")
+
+
 def test_a_terminating_pod_needs_nothing():
     manifest = stored()
     manifest["metadata"]["deletionTimestamp"] = at(1)
@@ -123,6 +132,27 @@ def test_a_forged_record_resizes_nothing(record):
     boost = read_boost(with_record(record))
 
     assert (boost.resize, boost.reason, boost.ends_at) == (None, "left-alone", 0)
+
+
+RESTARTS = [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "record"),
+    [
+        (pod(container("app", "250m/1", resizePolicy=RESTARTS)), forged()),
+        (pod(container("app", "250m/1"), nodeSelector=WINDOWS), forged()),
+        (pod(container("app", "250m/1"), resources={"limits": {"cpu": "4"}}), forged()),
+        (pod(container("app", "1/1", "1Gi/1Gi")), forged(field="requests.cpu")),
+    ],
+)
+def test_a_forged_record_brings_no_restart_and_no_resize_that_must_fail(manifest, record):
+    manifest = stored(manifest, {"startup-boost": "false"})
+    manifest["metadata"]["annotations"] = {"podfit.io/changes": record}
+
+    boost = read_boost(manifest)
+
+    assert (boost.resize, boost.reason) == (None, "left-alone")
 
 
 def test_the_record_that_those_were_forged_from_is_good():

@@ -55,7 +55,7 @@ def test_the_chart_has_no_controller_by_default():
 
 
 WATCHING = {"list pods", "watch pods"}
-BOOSTING = {"patch pods", "patch pods/resize", "create events"}
+BOOSTING = {"patch pods/status", "patch pods/resize", "create events"}
 MEASURING = {"list nodes", "watch nodes", "list metrics.k8s.io/nodes", "get metrics.k8s.io/pods"}
 OFFERING = {"patch nodes/status", "create pods/eviction", "create events"}
 ON = {"enabled": True}

@@ -41,7 +41,6 @@ def written(decision):
         (load(1, 512), [BATCH], load(3, 1280)),
         (load(3.5, 512), [BATCH], load(1, 256)),
         (load(1, 512), [placed("idle", load(3, 1536))], SIZE),
-        (load(1, 512), [placed("huge", load(5, 256))], load(5, 1280)),
         (load(1, 512), [BATCH._replace(running_since=math.inf)], load(2, 1024)),
         (load(1, 512), [BATCH._replace(running_since=NOW - WINDOW + 1)], load(2, 1024)),
         (load(1, 512), [BATCH._replace(running_since=NOW - WINDOW)], load(3, 1280)),
@@ -51,6 +50,13 @@ def written(decision):
 )
 def test_what_a_node_offers(use, pods, offer):
     assert decided(use, *pods).offered == offer
+
+
+@pytest.mark.parametrize(("offered", "cores"), [(None, 4), (load(2, 1024), 4), (load(5, 256), 5)])
+def test_pods_keep_what_was_offered_but_cannot_lift_the_offer_above_the_cap(offered, cores):
+    decision = decided(load(1, 512), placed("huge", load(1000, 256)), offered=offered)
+
+    assert decision.offered == load(cores, 1280)
 
 
 def test_the_offer_is_capped():
@@ -151,6 +157,20 @@ def test_memory_is_reclaimed_at_once_and_cpu_after_three_samples(samples, excess
     reclaims = [passes.reclaim(at, use) for at, use in samples]
 
     assert {index: each.excess for index, each in enumerate(reclaims) if each} == excesses
+
+
+@pytest.mark.parametrize("allocatable", [NOTHING, load(4), load(0, 2048)])
+def test_a_node_that_does_not_tell_its_size_is_not_emptied(allocatable):
+    samples = {"node": Sample(NOW, WINDOW, load(1, 512))}
+    node = machine(allocatable, load(3, 1280))
+
+    decision = decide(Snapshot(NOW, [node], [BATCH], samples), RULES, {})
+
+    assert (decision.reclaims, decision.offered, decision.stale) == ([], BATCH.held, 1)
+
+
+def test_a_reclaim_lapses_with_its_sample():
+    assert Passes().reclaim(NOW, FULL, now=NOW + 100).stale_at == NOW + 120
 
 
 def test_a_node_with_only_regular_pods_is_never_reclaimed():

@@ -5,6 +5,7 @@ import pytest
 from tests.builders import WINDOWS, container, node, pod, sidecar
 from tests.controller.snapshots import load
 from webhook.controller.objects import read_time
+from webhook.controller.spare.load import Load
 from webhook.controller.spare.selector import Selector, parse_selector
 from webhook.controller.spare.snapshot import read_node, read_placed_pod
 from webhook.controller.spare.usage import read_sample
@@ -50,6 +51,14 @@ def test_a_node():
     read = read_node(stored(node("a", "3920m", "2097152Ki", others=offers)), Selector())
 
     assert read[1:] == (True, load(3.92, 2048), load(2, 1024))
+
+
+def test_absurd_amounts_still_fit_a_metric():
+    offers = {"podfit.io/spare-cpu": "1e400", "podfit.io/spare-memory": "1e400"}
+
+    read = read_node(stored(node("a", "1e400", "1e400", others=offers)), Selector())
+
+    assert read.allocatable == read.offered == Load(2**62, 2**62)
 
 
 def test_a_windows_node_is_never_selected():

@@ -126,6 +126,16 @@ class TestOneController:
 
         assert sizes(once_ended(kube, stored)) == ["250m/1"]
 
+    def test_a_pod_with_an_unreadable_time_holds_up_no_other(self, kube, controller):
+        odd, stored = create(kube), create(kube)
+
+        kube.patch(f"{kube.path(odd)}/status", {"status": {"startTime": "0000-01-01T00:00:00Z"}})
+        report_running(kube, stored)
+
+        assert sizes(once_ended(kube, stored)) == ["250m/500m"]
+        assert controller.metric("podfit_cache_unreadable_objects") == 1
+        kube.delete(kube.path(odd))
+
     def test_a_refused_resize_is_reported_and_tried_again(self, kube):
         stored = create(kube)
         namespace = stored["metadata"]["namespace"]

@@ -189,6 +189,17 @@ class TestLiveController:
         ]
         assert len(events(kube, budgeted.stored)["ReclaimBlocked"]) == 1
 
+    def test_a_pod_that_claims_an_absurd_amount_holds_up_nothing(self, kube, metrics, machines):
+        claimed, other = machines(2)
+        app = container("app", others={"podfit.io/spare-cpu": "1e400/1e400"})
+        stored = kube.create(pod(app, nodeName=claimed.name), claimed.namespace).body
+
+        claimed.offers(4000, 0)
+        metrics.measure({other.name: IDLE})
+
+        other.offers(2000, 1024)
+        kube.delete(kube.path(stored))
+
     def test_without_metrics_nothing_new_is_offered_and_nothing_is_evicted(self, metrics, machines):
         stale, down = machines(2)
         metrics.measure({stale.name: IDLE, down.name: IDLE})

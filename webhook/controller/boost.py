@@ -7,7 +7,7 @@ from policies import CPU, Pod, format_quantity
 from policies.core.pod import Json
 from policies.core.reading import read_pod
 from policies.core.record import RECORD_ANNOTATION, Change, read_record
-from policies.startup_boost import AFTER_READY, TIMEOUT, StartupBoost
+from policies.startup_boost import AFTER_READY, TIMEOUT, StartupBoost, restarts_on_resize
 from webhook.cluster.api import Object
 from webhook.controller.objects import Ref, read_ref, read_time, start_time
 
@@ -60,6 +60,8 @@ def _recorded_boost(pod: Pod) -> tuple[list[Change], int, int]:
     changes = [each for each in record.changes if each.policy == StartupBoost.name]
     if not changes:
         raise ValueError("it records no boost")
+    if pod.is_windows or pod.pod_level is not None:
+        raise ValueError("it records a boost of a pod that cannot be resized")
     if not all(_is_boost(pod, each) for each in changes):
         raise ValueError("it records a change that is not a boost")
     memo = record.memos.get(StartupBoost.name, {})
@@ -76,6 +78,7 @@ def _is_boost(pod: Pod, change: Change) -> bool:
     return (
         container is not None
         and container.role in ("app", "sidecar")
+        and not restarts_on_resize(container)
         and resource == CPU
         and 0 < (old or 0) < (new or 0)
     )
@@ -84,9 +87,9 @@ def _is_boost(pod: Pod, change: Change) -> bool:
 def _resized_since(pod: Pod, changes: list[Change]) -> bool:
     if any(pod.amount(each.field) != each.new for each in changes):
         return True
-    # A request that was not boosted may have been raised above the limit to go back to.
+    # Values that were not boosted may have moved so that the API server refuses the way back.
     reverted = pod.resized({each.field: each.old for each in changes})
-    return any(
+    return reverted.qos_class != pod.qos_class or any(
         limit < (each.request(CPU) or 0)
         for each in reverted.containers
         if (limit := each.limit(CPU))

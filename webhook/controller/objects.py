@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from policies.core.pod import Json
+from policies.core.reading import UnreadableError
 from policies.core.text import quoted
 
 MERGE_PATCH = "application/merge-patch+json"
@@ -36,7 +37,11 @@ def read_ref(kind: Literal["Pod", "Node"], manifest: Json) -> Ref:
 
 
 def read_time(text: str) -> float:
-    return datetime.fromisoformat(text).timestamp()
+    """The API server stores some times that Python has not, such as those of the year 0."""
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise UnreadableError(f"{quoted(text)} is not a usable time") from None
 
 
 def read_duration(text: str) -> float:

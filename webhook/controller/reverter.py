@@ -78,4 +78,5 @@ class Reverter:
             resized = self._lease.write("PATCH", f"{path}/resize", patch, _STRATEGIC_PATCH)
             version = resized["metadata"]["resourceVersion"]
         unmarked = {"metadata": {"resourceVersion": version, "labels": {_LABEL: None}}}
-        self._lease.write("PATCH", path, unmarked, MERGE_PATCH)
+        # `status` keeps changes to labels. The right to patch a pod itself would cover its images.
+        self._lease.write("PATCH", f"{path}/status", unmarked, MERGE_PATCH)

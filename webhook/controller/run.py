@@ -86,7 +86,7 @@ class Controller:
             self._stopping.wait(started + period - time.monotonic())
 
     def _contend(self) -> float:
-        # An instance that cannot see the cluster must not keep the Lease from one that can.
+        # An instance that has yet to see the cluster must not keep the Lease from one that has.
         if all(mirror.synced for mirror in self._mirrors):
             self._lease.contend()
             return self._lease.period

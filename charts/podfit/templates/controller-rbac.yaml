@@ -23,9 +23,9 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   {{- if $boost }}
-  {{- /* Patching the pod itself takes the label podfit.io/boosted off. */}}
+  {{- /* The label podfit.io/boosted comes off through status, which cannot change an image. */}}
   - apiGroups: [""]
-    resources: [pods, pods/resize]
+    resources: [pods/resize, pods/status]
     verbs: [patch]
   {{- end }}
   {{- if $measures }}

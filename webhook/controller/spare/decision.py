@@ -61,14 +61,16 @@ def decide(snapshot: Snapshot, rules: Rules, histories: Mapping[str, History]) -
     for node in snapshot.nodes:
         name = node.ref.name
         pods = by_node[name]
-        held = Load.total(pod.held for pod in pods)
+        held = _held(node, pods, rules)
         if not node.selected:
             if node.offered is not None and node.offered != (held or None):
                 decision.offers.append(Offer(node, held or None))
             continue
 
         history, sample = histories.get(name, History()), snapshot.samples.get(name)
-        if sample is None or abs(snapshot.now - sample.at) > STALE_SECONDS:
+        # With no size to hold it against, all of a node's use would look like an excess.
+        sized = node.allocatable.cpu and node.allocatable.memory
+        if not sized or sample is None or abs(snapshot.now - sample.at) > STALE_SECONDS:
             decision.stale += 1
             offer, history = held, history._replace(cpu_samples_over=0)
         else:
@@ -87,6 +89,16 @@ def decide(snapshot: Snapshot, rules: Rules, histories: Mapping[str, History]) -
     return decision
 
 
+def _ceiling(node: Node, rules: Rules) -> Load:
+    return (node.allocatable * rules.max_overallocation).in_whole_units()
+
+
+def _held(node: Node, pods: Sequence[PlacedPod], rules: Rules) -> Load:
+    """A pod with `nodeName` can claim any amount, which must not lift the offer above the cap."""
+    most = _ceiling(node, rules).at_least(node.offered or NOTHING)
+    return Load.total(pod.held for pod in pods).at_most(most)
+
+
 def _offer(node: Node, pods: Sequence[PlacedPod], held: Load, sample: Sample, rules: Rules) -> Load:
     unmeasured = Load.total(
         pod.requests + pod.held for pod in pods if pod.running_since > sample.at - sample.window
@@ -94,8 +106,7 @@ def _offer(node: Node, pods: Sequence[PlacedPod], held: Load, sample: Sample, ru
     free = (node.allocatable * rules.admit_threshold - sample.use - unmeasured).in_whole_units()
     if free.cpu <= 0 or free.memory <= 0:
         return held
-    ceiling = (node.allocatable * rules.max_overallocation).in_whole_units()
-    return (free + held).at_most(ceiling).at_least(held)
+    return (free + held).at_most(_ceiling(node, rules)).at_least(held)
 
 
 def _is_worth_writing(node: Node, offer: Load, held: Load, rules: Rules) -> bool:
@@ -136,5 +147,8 @@ def _take_sample(
     if samples_over < _CPU_SAMPLES_OVER:
         excess = Load(0, excess.memory)
     departures = pending_departures(history.departures, pods, sample, now)
-    reclaim = plan_reclaim(node, pods, excess, departures, now) if excess else None
+    stale_at = sample.at + STALE_SECONDS
+    reclaim = (
+        plan_reclaim(node, pods, excess, departures, now, stale_at=stale_at) if excess else None
+    )
     return History(sample.at, 0 if reclaim else samples_over, departures), reclaim

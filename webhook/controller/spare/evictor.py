@@ -1,6 +1,7 @@
 """Carries out one reclaim through the Eviction API."""
 
 import logging
+import time
 
 from webhook.cluster.api import Api, ApiError
 from webhook.controller import metrics
@@ -31,7 +32,7 @@ class Evictor:
             measured = {
                 pod.ref.uid: use
                 for pod in (*reclaim.leaving, *reclaim.candidates)
-                if (use := pod_use(self._api, pod.ref)) is not None
+                if _is_fresh(reclaim) and (use := pod_use(self._api, pod.ref)) is not None
             }
         except ApiError as error:
             metrics.note_failure("measure", "cannot read pod metrics; evicting nothing", error)
@@ -49,7 +50,9 @@ class Evictor:
     ) -> dict[str, Departure]:
         tried: set[PlacedPod] = set()
         departures = {}
-        while chosen := victims(needed, reclaim.candidates, measured, tried):
+        while _is_fresh(reclaim) and (
+            chosen := victims(needed, reclaim.candidates, measured, tried)
+        ):
             pod = chosen[0]
             tried.add(pod)
             if self._evict(pod, reclaim):
@@ -87,6 +90,11 @@ class Evictor:
         message = f"Evicted, as node {pod.node} needs {reclaim.excess} back"
         self._events.warn(pod.ref, "SpareCapacityReclaimed", message)
         return True
+
+
+def _is_fresh(reclaim: Reclaim) -> bool:
+    """A node takes a call or two for each pod, and every one may be slow."""
+    return time.time() <= reclaim.stale_at
 
 
 def _about(pod: PlacedPod, reclaim: Reclaim) -> dict[str, object]:

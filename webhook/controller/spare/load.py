@@ -20,12 +20,12 @@ class Load:
 
     @classmethod
     def of(cls, amounts: Mapping[str, int]) -> "Load":
-        return cls(amounts.get(CPU, 0), amounts.get(MEMORY, 0) // ONE)
+        return cls(amounts.get(CPU, 0), amounts.get(MEMORY, 0) // ONE).at_most(_MOST)
 
     @classmethod
     def of_spare(cls, amounts: Mapping[str, int]) -> "Load":
         cpu, memory = (amounts.get(name, 0) // ONE for name in (SPARE_CPU, SPARE_MEMORY))
-        return cls(cpu, memory * MEBIBYTE)
+        return cls(cpu, memory * MEBIBYTE).at_most(_MOST)
 
     @classmethod
     def total(cls, loads: Iterable["Load"]) -> "Load":
@@ -70,3 +70,5 @@ class Load:
 
 
 NOTHING = Load()
+# A quantity can be written as 1e400, which no metric can hold.
+_MOST = Load(2**62, 2**62)

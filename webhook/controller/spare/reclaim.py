@@ -27,6 +27,8 @@ class Reclaim(NamedTuple):
     leaving: Sequence[PlacedPod]
     # The opportunistic pods that are staying, newest first.
     candidates: Sequence[PlacedPod]
+    # When the sample behind it becomes too old to evict for.
+    stale_at: float
 
 
 def pending_departures(
@@ -50,6 +52,8 @@ def plan_reclaim(
     excess: Load,
     departures: Mapping[str, Departure],
     now: float,
+    *,
+    stale_at: float,
 ) -> Reclaim | None:
     """None if the node has no pod that may be evicted."""
     others = [pod for pod in pods if pod.ref.uid not in departures]
@@ -59,7 +63,7 @@ def plan_reclaim(
     candidates.sort(key=lambda pod: (pod.started_at, pod.ref), reverse=True)
     leaving = [pod for pod in others if pod.leaves_by is not None and not _is_overdue(pod, now)]
     evicted = Load.total(each.use for each in departures.values())
-    return Reclaim(node, excess, evicted, leaving, candidates)
+    return Reclaim(node, excess, evicted, leaving, candidates, stale_at)
 
 
 def _is_overdue(pod: PlacedPod, now: float) -> bool:
