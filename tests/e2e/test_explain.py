@@ -6,6 +6,7 @@ import json
 import pytest
 
 from policies import parse_quantity
+from policies.core.record import RECORD_ANNOTATION
 from tests.builders import (
     all_containers,
     container,
@@ -21,6 +22,7 @@ from tests.workloads import WORKLOADS, needs_workloads, workload
 from webhook.documents.load import load_documents
 
 DEFAULTS = limit_range(default={"cpu": "2", "memory": "1Gi"}, defaultRequest={"cpu": "100m"})
+POD_LIMITS = {"limits": {"cpu": "4", "memory": "4Gi"}}
 CASES = {
     "a request that follows a raised limit": ({"profile": "burst"}, pod(container("a", "/1"))),
     "a request that follows a removed limit": (
@@ -48,6 +50,21 @@ CASES = {
     "pod-level resources": (
         {"step-fold.strategy": "spread"},
         tekton_pod("1", "1", resources={"limits": {"cpu": "4"}}),
+    ),
+    "pod-level limits over defaulted containers": (
+        {"limit-ratio.cpu-max-ratio": "4"},
+        pod(container("a"), container("b"), resources=POD_LIMITS),
+        DEFAULTS,
+    ),
+    "pod-level limits over folded steps with defaulted limits": (
+        {"profile": "default"},
+        tekton_pod("1", "1", resources=POD_LIMITS),
+        DEFAULTS,
+    ),
+    "pod-level limits over overcommitted containers": (
+        {"profile": "overcommit"},
+        pod(container("a", "1/2"), container("b", "1/1"), resources=POD_LIMITS),
+        DEFAULTS,
     ),
 }
 
@@ -85,10 +102,27 @@ def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
     assert entry["changed"]
     assert explained(entry) == resources_of(expected)
     assert entry["qosClass"]["after"] == expected["status"]["qosClass"]
+    assert entry["qosClass"]["before"] == stored(kube, manifest, without)["status"]["qosClass"]
+    recorded = json.loads(expected["metadata"]["annotations"][RECORD_ANNOTATION])["changes"]
+    assert sorted(entry["changes"], key=str) == sorted(recorded, key=str)
     for where in (with_podfit, without):
         applied = stored(kube, rewritten, where)
         assert resources_of(applied) == resources_of(expected)
         assert applied["spec"].get("resources") == expected["spec"].get("resources")
+
+
+def test_pod_level_requests_are_filled_in_before_a_limit_ranges_defaults(kube):
+    where = kube.namespace({"mode": "enforce"}, DEFAULTS)
+    bare = pod(container("a"), resources=POD_LIMITS)
+    outgrown = pod(container("a", "1"), container("b"), resources=POD_LIMITS)
+
+    admitted, refused = report(DEFAULTS, bare, outgrown)["workloads"]
+
+    expected = stored(kube, bare, where)
+    assert admitted["podRequests"]["after"] == expected["spec"]["resources"]["requests"]
+    assert admitted["qosClass"]["after"] == expected["status"]["qosClass"] == "Guaranteed"
+    assert kube.try_create(outgrown, where, dry_run=True).status == 422
+    assert "would refuse this pod" in refused["warnings"][0]
 
 
 def test_the_yaml_of_an_opportunistic_pod_is_admitted_with_its_class(kube):

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -39,15 +42,40 @@ def test_the_table_gives_sizes_reasons_class_and_totals():
 
     assert explain(controller(steps, replicas=3)).stdout == (
         "Deployment default/web\n"
-        "  CONTAINER  FIELD         BEFORE  AFTER  WHY\n"
-        "  step-0                                  unchanged\n"
-        "  step-1     requests.cpu  1       0      step-fold: steps take turns, so the\n"
-        "                                          peak of 1 stands on step-0\n"
-        "  db                                      unchanged\n"
+        "  CONTAINER  FIELD            BEFORE  AFTER  WHY\n"
+        "  step-0     requests.cpu     1       1\n"
+        "  step-1     requests.cpu     1       0      step-fold: steps take turns, so the\n"
+        "                                             peak of 1 stands on step-0\n"
+        "  step-1     limits.cpu       2       2\n"
+        "  db         requests.memory  1Gi     1Gi\n"
         "  QoS class:     Burstable\n"
         "  Pod requests:  cpu 2 -> 1, memory 1Gi\n"
         "  Times 3:       cpu 6 -> 3, memory 3Gi\n"
     )
+
+
+def test_a_pod_that_does_not_change_still_shows_its_values():
+    bare = pod(container("app"), resources={"requests": {"memory": "1Gi"}})
+
+    assert "app - - - (pod) requests.memory 1Gi 1Gi" in flat(explain(bare).stdout)
+    assert "app limits.cpu 2 2" in flat(explain(WEB, limit_range(default={"cpu": "2"})).stdout)
+
+
+def test_as_above_means_the_reason_just_above():
+    manifest = pod(container("a", "1/1", "1Gi/1Gi"), container("b", "1/1"), container("c", "1/1"))
+
+    text = flat(explain(manifest, flags=OVERCOMMIT).stdout)
+
+    assert "b requests.cpu 1 250m overcommit: 25% of the limit" in text
+    assert "c requests.cpu 1 250m as above" in text
+
+
+def test_a_workload_that_is_there_twice_is_pointed_out():
+    generated = WEB | {"metadata": {"generateName": "web-"}}
+
+    assert report(controller(WEB), controller(WEB), generated, generated)["warnings"] == [
+        "Deployment default/web is in the input 2 times, and totals count each"
+    ]
 
 
 def test_large_totals_are_easy_to_read():
@@ -307,6 +335,7 @@ def with_resources(resources, **fields):
         (with_resources({"requests": {"CPU": 1}}), "did you mean cpu?"),
         (with_resources(None, limits={"cpu": 1}), "`limits` belongs under `resources`"),
         (with_resources(None, resource={}), "did you mean resources?"),
+        (pod(container("app"), initcontainers=[]), "did you mean initContainers?"),
         (with_resources([]), "spec.containers[0].resources is a list, and must be a mapping"),
         (controller(WEB, replicas="3"), "spec.replicas is text, and must be a whole number"),
         (controller(WEB) | {"spec": None}, "spec.template.spec.containers is missing"),
@@ -374,6 +403,54 @@ def test_no_misshapen_field_ends_in_a_traceback():
             result = explain(*others, *batch, flags=("--profile", "burst"))
             assert result.exit_code in (0, 2)
             assert "the policy failed" not in flat(result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("", "an argument is empty"), ("a" * 300, "File name too long")],
+    ids=["empty", "long"],
+)
+def test_a_path_that_cannot_be_opened_is_an_error(path, cause):
+    result = run("explain", path)
+
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_a_directory_that_cannot_be_listed_is_named_unless_it_is_hidden(tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text(json.dumps(WEB))
+    for name in ("locked", ".locked"):
+        (tmp_path / name).mkdir()
+    scandir = os.scandir
+
+    # File modes do not stop root.
+    def guarded(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    result = run("explain", tmp_path)
+
+    assert result.exit_code == 2
+    assert result.stderr == f"podfit: {tmp_path}/locked: Permission denied\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "cause"), [("<&-", "it is closed"), (">/dev/full", "No space left")]
+)
+def test_a_broken_stream_is_an_error_and_not_a_finding(redirection, cause):
+    script = f'"$0" -c "from webhook.cli import main; main()" explain - {redirection}'
+    command = ["/bin/sh", "-c", script, sys.executable]
+
+    done = subprocess.run(
+        command, input=json.dumps(WEB), capture_output=True, text=True, check=False
+    )
+
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert done.stderr.count("\n") == 1
 
 
 def test_empty_input_is_an_error():

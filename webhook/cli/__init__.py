@@ -65,5 +65,11 @@ def main() -> None:
         # click lays some messages out over several lines.
         complain(error.format_message().replace("\n\t", " "))
         sys.exit(error.exit_code)
+    except OSError as error:
+        from webhook.terminal import complain
+
+        # Such as a full disk under `> file`. A traceback's status, 1, would read as a finding.
+        complain(str(error))
+        sys.exit(2)
     except click.Abort:
         sys.exit(130)

@@ -1,6 +1,6 @@
 """Putting each workload through the webhook's own engine."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -75,8 +75,17 @@ def explain_all(inputs: Inputs, engine: Engine, trial: Trial, namespace: str | N
             pods=explanation.replicas,
             running=workload.running,
         )
-    report.warnings += forecast.warnings()
+    report.warnings += (*_repeats(report.explanations), *forecast.warnings())
     return report
+
+
+def _repeats(explanations: list[Explanation]) -> Iterator[str]:
+    """A cluster would hold one, as with a base and its overlay in one directory."""
+    workloads = (each.workload for each in explanations)
+    counts = Counter((each.kind, each.namespace, each.name) for each in workloads if each.named)
+    for (kind, namespace, name), count in counts.items():
+        if count > 1:
+            yield f"{kind} {namespace}/{name} is in the input {count} times, and totals count each"
 
 
 def _explain(workload: Workload, inputs: Inputs, engine: Engine, trial: Trial) -> Explanation:

@@ -1,9 +1,10 @@
 """From paths to workloads and their surroundings. What cannot be read is noted and passed over."""
 
+import os
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -58,23 +59,31 @@ class Inputs:
         what = f"{kind} {quoted(name)}" if name else kind
         self.errors.append(f"{place}: {what}: {error}{advice}")
 
-    def _files(self, path: str) -> Iterator[str]:
-        if path == "-" or not Path(path).is_dir():
-            yield path
-            return
-        files = [
-            str(file)
-            for file in sorted(Path(path).rglob("*"))
-            if file.suffix.lower() in _SUFFIXES
-            and not file.is_dir()
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
+    def _files(self, path: str) -> list[str]:
+        if not path:
+            # An unset shell variable must not stand for the current directory.
+            self.errors.append("an argument is empty, and so names no file")
+            return []
+        # Unlike Path.is_dir, this never raises; reading the file then gives the cause.
+        if path == "-" or not os.path.isdir(path):  # noqa: PTH112
+            return [path]
+        files: list[Path] = []
+        for directory, deeper, names in os.walk(path, onerror=self._note_unlisted):
+            deeper[:] = (name for name in deeper if not name.startswith("."))
+            visible = (Path(directory, name) for name in names if not name.startswith("."))
+            files += (file for file in visible if file.suffix.lower() in _SUFFIXES)
         if not files:
             self.errors.append(f"{path}: there is no .yaml, .yml or .json file in it")
-        yield from files
+        return [str(file) for file in sorted(files)]
+
+    def _note_unlisted(self, error: OSError) -> None:
+        self.errors.append(f"{error.filename}: {error.strerror}")
 
     def _read(self, file: str) -> None:
         source = "standard input" if file == "-" else file
+        if file == "-" and sys.stdin is None:
+            self.errors.append(f"{source}: it is closed")
+            return
         try:
             content = (
                 read_stream(sys.stdin.buffer, source) if file == "-" else read_file(Path(file))

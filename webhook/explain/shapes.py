@@ -1,5 +1,6 @@
 """The types of the fields that podfit reads. In a cluster the API server has checked them."""
 
+import re
 from typing import Any
 
 from policies.core.pod import Json
@@ -11,6 +12,7 @@ from policies.core.text import advice, nearest, quoted
 # A type, a list of one shape, or a mapping from keys to shapes in which "*" is any key.
 Shape = Any
 
+_INIT_CONTAINERS = re.compile(r"init[-_ ]?containers?", re.IGNORECASE)
 _STRINGS = {"*": str}
 _REQUIREMENTS = [{"key": str, "operator": str, "values": [str]}]
 _FIELD_REFERENCE = {"resourceFieldRef": {"containerName": str, "resource": str}}
@@ -108,6 +110,9 @@ def check_shape(value: object, shape: Shape, path: str = "") -> None:
 
 def check_spelling(spec: Json) -> None:
     """kubectl refuses these slips. Passed over, they would read as a pod with no resources."""
+    for key in spec:
+        if key != "initContainers" and _INIT_CONTAINERS.fullmatch(key):
+            raise UnreadableError(f"unknown field {quoted(key)}; did you mean initContainers?")
     _check_resources(spec, "the pod")
     for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())):
         where = f"container {quoted(container.get('name'))}"

@@ -7,6 +7,7 @@ from typing import Any
 from policies.core.pod import Amounts, Container, Pod
 from policies.core.quantity import CPU, MEMORY, format_quantity
 from policies.core.record import PRIORITY_FIELD, Record
+from policies.core.resources import POD_LEVEL, SIDES, Field
 from webhook.explain.explanation import Explanation, Report
 from webhook.preview.sizes import readable
 from webhook.terminal import counted, say, table
@@ -44,12 +45,13 @@ def _print_explanation(explanation: Explanation) -> None:
     before, after, record = explanation.before, explanation.after, explanation.record
     say(title(explanation) + ("" if explanation.changed else ": no change"), "strong")
     header = ("CONTAINER", "FIELD", "BEFORE", "AFTER", "WHY")
-    if explanation.earlier.changes or explanation.earlier.priority_changes:
+    sized_earlier = explanation.earlier.changes or explanation.earlier.priority_changes
+    if sized_earlier:
         say("podfit has already made these changes:", indent=2)
         table(header, _rows(explanation.earlier, before), indent=2)
         if explanation.changed:
             say("With these settings it would make these:", indent=2)
-    if explanation.changed:
+    if explanation.changed or not sized_earlier:
         table(header, _rows(record, after), indent=2)
     for line in _withheld(record if explanation.outcome.edit else explanation.earlier):
         say(line, "warning", label="Withheld: ", indent=2)
@@ -66,22 +68,32 @@ def _print_explanation(explanation: Explanation) -> None:
 
 
 def _rows(record: Record, pod: Pod) -> Iterator[tuple[str, ...]]:
-    by_container: dict[str, list[tuple[str, ...]]] = {each.name: [] for each in pod.containers}
-    last_reasons: dict[tuple[str, str], str] = {}
+    """Every value of every container, since a reason often points to one that has not changed."""
+    rows: dict[str, list[tuple[str, ...]]] = {name: [] for name in pod.by_name}
+    changed = {change.field for change in record.changes}
     for field, old, new, policy, why in record.changes:
-        amounts = (
-            "-" if each is None else format_quantity(each, field.resource) for each in (old, new)
-        )
-        repeated = last_reasons.get((policy, field.path)) == why
-        last_reasons[policy, field.path] = why
-        row = (field.path, *amounts, f"{policy}: {'as above' if repeated else why}")
-        by_container.setdefault(field.container or _WHOLE_POD, []).append(row)
+        row = (field.path, _amount(old, field), _amount(new, field), f"{policy}: {why}")
+        rows.setdefault(field.container, []).append(row)
+    for name, holder in pod.by_name.items():
+        for side in SIDES:
+            for resource, amount in holder.side(side).items():
+                if (field := Field(name, side, resource)) not in changed:
+                    rows[name].append((field.path, *[_amount(amount, field)] * 2, ""))
     for was, now, policy, why in record.priority_changes:
         row = (PRIORITY_FIELD, was or "-", now or "-", f"{policy}: {why}")
-        by_container.setdefault(_WHOLE_POD, []).append(row)
-    for name, rows in by_container.items():
-        for row in rows or [("", "", "", "unchanged")]:
-            yield name, *row
+        rows.setdefault(POD_LEVEL, []).append(row)
+
+    last_reason = ""
+    for name, own in rows.items():
+        own.sort(key=lambda row: (not row[0].startswith("requests."), row[0]))
+        for *cells, reason in own or [("-", "-", "-", "")]:
+            repeated = reason and reason == last_reason
+            last_reason = reason or last_reason
+            yield name or _WHOLE_POD, *cells, "as above" if repeated else reason
+
+
+def _amount(amount: int | None, field: Field) -> str:
+    return "-" if amount is None else format_quantity(amount, field.resource)
 
 
 def _withheld(record: Record) -> Iterator[str]:

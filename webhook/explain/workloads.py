@@ -30,6 +30,8 @@ class Workload(NamedTuple):
     # Empty if the manifest names none.
     namespace: str
     name: str
+    # False if `name` is only the start of a generated one.
+    named: bool
     source: str
     place: str
     # The pod or its template, inside the document that it came in.
@@ -66,6 +68,7 @@ def read_workload(manifest: dict[str, Any], source: str, place: str) -> Workload
         kind=kind,
         namespace=metadata.get("namespace") or "",
         name=metadata.get("name") or metadata.get("generateName") or "",
+        named=bool(metadata.get("name")),
         source=source,
         place=place,
         template=template,
@@ -80,9 +83,8 @@ def _pod_counts(kind: str, spec: Json, status: Json) -> tuple[int | None, int]:
         phase = status.get("phase")
         return (0, 0) if phase in ("Succeeded", "Failed") else (1, int(bool(phase)))
     if kind == "DaemonSet":
-        return status.get("desiredNumberScheduled") or None, status.get(
-            "currentNumberScheduled"
-        ) or 0
+        wanted = status.get("desiredNumberScheduled") or None
+        return wanted, status.get("currentNumberScheduled") or 0
     if kind not in ("Job", "CronJob"):
         return spec.get("replicas"), status.get("replicas") or 0
     if any(
