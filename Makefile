@@ -69,7 +69,7 @@ tools: $(VENV) ## Install the control plane, kubectl and Helm into .tools
 
 constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[bench,dev]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 clean: ## Remove everything that make has installed

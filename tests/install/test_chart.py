@@ -1,6 +1,8 @@
 """What the chart renders, and the files that must stay in step with it."""
 
+import itertools
 import json
+import re
 import subprocess
 import tomllib
 
@@ -66,6 +68,8 @@ def test_the_api_server_takes_every_option_under_any_release_name(plane, release
         ({"port": 8080}, "must differ"),
         ({"autoscaling": {"enabled": True, "minReplicas": 7}}, "minReplicas is above"),
         ({"podLabels": {"app.kubernetes.io/name": "x"}}, "podLabels cannot set"),
+        ({"check": {"probeNamespace": "podfit"}}, "never sizes pods in podfit"),
+        ({"check": {"probeNamespace": "kube-system"}}, "never sizes pods in kube-system"),
         ({"tls": {"mode": "secret"}}, "needs tls.secretName"),
         ({"tls": {"secretName": "own"}}, "need tls.mode=secret"),
         ({"tls": {"issuerRef": {"name": "own"}}}, "needs tls.mode=cert-manager"),
@@ -143,6 +147,19 @@ def test_the_chart_and_the_image_have_the_packages_version():
 
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
     assert f"IMAGE ?= podfit:{version}\n" in (ROOT / "Makefile").read_text()
+
+
+def test_every_dependency_is_pinned_and_stays_so_when_the_pins_are_renewed():
+    def names(requirements):
+        return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    needed = names(itertools.chain(project["dependencies"], *extras.values()))
+    recipe = re.search(r"^constraints:.*(\n\t.*)+", (ROOT / "Makefile").read_text(), re.MULTILINE)
+
+    assert needed - names((ROOT / "constraints.txt").read_text().split()) == set()
+    assert f"'.[{','.join(sorted(extras))}]'" in recipe[0]
 
 
 def test_the_kustomize_base_is_the_chart():

@@ -9,6 +9,9 @@
 {{- if and .autoscaling.enabled (gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas)) }}
 {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" }}
 {{- end }}
+{{- if has .check.probeNamespace (list "kube-system" $.Release.Namespace) }}
+{{- fail (printf "check.probeNamespace: podfit never sizes pods in %s" .check.probeNamespace) }}
+{{- end }}
 {{- range $label := list "name" "instance" "component" "version" "managed-by" }}
 {{- if hasKey ($.Values.podLabels | default dict) (print "app.kubernetes.io/" $label) }}
 {{- fail (printf "podLabels cannot set app.kubernetes.io/%s, which the chart sets" $label) }}
