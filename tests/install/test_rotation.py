@@ -129,6 +129,20 @@ def test_a_replica_that_starts_during_a_rotation_waits_and_drops_no_ca(scene):
     assert (late.unready(), scene.trusted()) == ([], both)
 
 
+def test_a_replica_whose_view_of_the_secret_lags_does_not_drop_the_new_ca(scene):
+    lagging, prompt = scene.ready_replica(), scene.ready_replica()
+    old = scene.authority()
+    scene.now += OVERLAP_SECONDS
+    scene.rotate(prompt)
+    scene.now += PROPAGATION_SECONDS
+    settle(prompt)
+
+    lagging._configurations._list()
+    lagging.refresh()
+
+    assert scene.trusted() == old | scene.authority()
+
+
 def test_a_replica_starts_while_the_webhook_configuration_is_gone(scene):
     pair = scene.ready_replica().serving.pair
     scene.kube.delete(scene.configuration)

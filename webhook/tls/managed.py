@@ -80,9 +80,10 @@ class ManagedCertificate(CertificateKeeper):
                 return
         configuration = self._configurations.get(self._configuration)
         try:
-            chain = self._agreed_chain(configuration)
+            secret = self._secrets.get(self._secret, self._namespace) or self._create(configuration)
+            chain = self._agreed_chain(secret)
             authority = certificates_in(chain.authority.certificate)
-            if configuration is None or self._publish(authority, configuration):
+            if configuration is None or self._publish(authority, secret, configuration):
                 self._serve(chain.leaf)
                 if authority != self._authority_in_use:
                     self._authority_in_use, self._switched_at = authority, self._clock()
@@ -92,8 +93,7 @@ class ManagedCertificate(CertificateKeeper):
             if error.status != HTTPStatus.CONFLICT:
                 raise CertificateError(str(error)) from None
 
-    def _agreed_chain(self, configuration: Object | None) -> Chain:
-        secret = self._secrets.get(self._secret, self._namespace) or self._create(configuration)
+    def _agreed_chain(self, secret: Object) -> Chain:
         data = secret.get("data") or {}
         parts = [base64.b64decode(data.get(key) or "") for key in _SECRET_KEYS]
         stored = Chain(KeyPair(*parts[:2]), KeyPair(*parts[2:]))
@@ -127,7 +127,9 @@ class ManagedCertificate(CertificateKeeper):
             timeout=_WRITE_SECONDS,
         )
 
-    def _publish(self, authority: frozenset[x509.Certificate], configuration: Object) -> bool:
+    def _publish(
+        self, authority: frozenset[x509.Certificate], secret: Object, configuration: Object
+    ) -> bool:
         """Put caBundle right, and say whether it is safe to serve under this CA."""
         now = self._clock()
         bundles = {
@@ -139,6 +141,9 @@ class ManagedCertificate(CertificateKeeper):
         wanted = authority | self._authority_in_use
         if authority != self._authority_in_use or now - self._switched_at < OVERLAP_SECONDS:
             wanted = wanted.union(*bundles.values())
+        if any(bundle - wanted for bundle in bundles.values()):
+            # A CA that we do not know may be a new one. This conflicts if our Secret is behind.
+            self._patch(self._secret_path, secret)
         if any(bundle != wanted for bundle in bundles.values()):
             self._trusted_since = {}
             client = {"caBundle": _encode(bundle_of(wanted))}
