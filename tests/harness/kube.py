@@ -120,15 +120,21 @@ class BorrowedKube(Kube):
 
     def __init__(self, kubeconfig):
         super().__init__(kubeconfig)
-        self._namespaces = []
+        self._made = []
+
+    def create(self, manifest, namespace=None, *, dry_run=False):
+        reply = super().create(manifest, namespace, dry_run=dry_run)
+        # The rest goes with its namespace.
+        if not dry_run and "namespace" not in reply.body["metadata"]:
+            self._made.append(self.path(reply.body))
+        return reply
 
     def namespace(self, labels=None, *objects):
         name = super().namespace(labels, *objects)
-        self._namespaces.append(name)
         account = f"/api/v1/namespaces/{name}/serviceaccounts/default"
         eventually(lambda: self.request("GET", account).ok)
         return name
 
     def clean_up(self):
-        for name in self._namespaces:
-            self.delete(f"/api/v1/namespaces/{name}")
+        for path in self._made:
+            self.delete(path)

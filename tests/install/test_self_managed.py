@@ -129,7 +129,9 @@ def test_its_account_can_do_no_more(kube, verb, resource, name, namespace):
 
 def test_the_tests_for_any_cluster_pass_here_and_clean_up(kube, namespace):
     def active():
-        return len(kube.get("/api/v1/namespaces", fieldSelector="status.phase=Active")["items"])
+        namespaces = kube.get("/api/v1/namespaces", fieldSelector="status.phase=Active")["items"]
+        runtime_classes = kube.get("/apis/node.k8s.io/v1/runtimeclasses")["items"]
+        return [each["metadata"]["name"] for each in namespaces + runtime_classes]
 
     before = active()
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/e2e"]
