@@ -101,11 +101,13 @@ class Guard:
             yield [field]
 
     def refusals(self, after: Pod) -> list[Refusal]:
-        return [
+        found = (
             *self._futures.new_refusals(after),
             *self._class_change(after),
             *_lone_limits(after),
-        ]
+        )
+        # The first is reported, and must not depend on the order in which objects were read.
+        return sorted(found, key=lambda refusal: refusal.why)
 
     def _class_change(self, after: Pod) -> Iterator[Refusal]:
         if self._qos_class is None or self._surroundings.qos_class(after) == self._qos_class:

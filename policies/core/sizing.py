@@ -129,4 +129,4 @@ def _quota_costs(written: Pod, sized: Pod, surroundings: Surroundings) -> list[Q
             if (extra := charge - before.get(allowance, 0)) > 0:
                 spelt = format_quantity(extra, allowance.resource or "pods")
                 costs.append(QuotaCost(quota.name, allowance.key, spelt))
-    return costs
+    return sorted(costs)

@@ -67,3 +67,11 @@ def test_a_server_that_drops_pod_level_resources_keeps_guaranteed_containers_so(
     (withheld,) = Engine(registry()).review(manifest, old_server).record.withheld
 
     assert withheld.why == "the pod would no longer be Guaranteed"
+
+
+def test_the_record_does_not_depend_on_the_order_in_which_constraints_were_read():
+    manifest = pod(container("app", "1/2", "1Gi/2Gi"))
+    labels = {"limit-ratio.cpu": "none", "limit-ratio.memory-min": "3Gi"}
+    quotas = [quota({"limits.cpu": "9", "limits.memory": "9Gi"}, name=name) for name in "ab"]
+
+    assert admit(manifest, labels, *quotas).record == admit(manifest, labels, *quotas[::-1]).record
