@@ -8,7 +8,6 @@ from collections import Counter
 from dataclasses import replace
 
 from hypothesis import Phase, given, note, seed, settings
-from hypothesis import strategies as st
 
 from policies.core.engine import Engine
 from policies.core.reading import read_pod
@@ -23,7 +22,7 @@ from tests.offline import registry, verdict
 from webhook.patch import json_patch
 
 BYPASS = "example.com/without-podfit"
-PODS_PER_NAMESPACE = 15
+PODS_PER_NAMESPACE = 20
 
 
 @contextlib.contextmanager
@@ -61,10 +60,10 @@ class Differential:
 
         @seed(random_seed)
         @settings(max_examples=cases, phases=[Phase.generate])
-        @given(st.data())
-        def compare(data):
-            namespace, world = generators.pick(data.draw, worlds)
-            self.check(namespace, world, data.draw(generators.pods(world)))
+        @given(generators.cases([world for _, world in worlds]))
+        def compare(case):
+            index, manifest = case
+            self.check(*worlds[index], manifest)
 
         compare()
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from hypothesis import strategies as st
 
@@ -83,24 +83,34 @@ QUOTA_ROOM = {
 }
 
 
-def chance(draw, percent):
-    return pick(draw, range(0, 100, 5)) >= 100 - percent
+# Drawing each choice through Hypothesis is slower, and makes half the cases repeats.
+RANDOMS = st.randoms(use_true_random=True)
 
 
-def pick(draw, choices):
-    choices = list(choices)
-    return choices[draw(_index(len(choices)))]
+def worlds():
+    return RANDOMS.map(_world)
 
 
-@cache
-def _index(length):
-    return st.sampled_from(range(length))
+def cases(worlds):
+    """The index of a world, and a pod for it."""
+
+    def case(rng):
+        index = rng.randrange(len(worlds))
+        return index, _pod_for(rng, worlds[index])
+
+    return RANDOMS.map(case)
 
 
-def several(draw, choices, least, most):
-    return list(
-        dict.fromkeys(pick(draw, choices) for _ in range(pick(draw, range(least, most + 1))))
-    )
+def chance(rng, percent):
+    return rng.random() * 100 < percent
+
+
+def pick(rng, choices):
+    return rng.choice(list(choices))
+
+
+def several(rng, choices, least, most):
+    return list(dict.fromkeys(pick(rng, choices) for _ in range(rng.randint(least, most))))
 
 
 @dataclass
@@ -120,25 +130,24 @@ class World:
         return any(len({*around.defaults(side, r)}) > 1 for side in sides for r in LADDERS)
 
 
-@st.composite
-def worlds(draw):
-    ranges = [_limit_range(draw, f"range-{i}") for i in range(pick(draw, [0, 1, 1, 1, 2, 3]))]
-    quotas = [_quota(draw, f"quota-{i}") for i in range(pick(draw, [0, 0, 1, 1, 2]))]
+def _world(rng):
+    ranges = [_limit_range(rng, f"range-{i}") for i in range(pick(rng, [0, 1, 1, 1, 2, 3]))]
+    quotas = [_quota(rng, f"quota-{i}") for i in range(pick(rng, [0, 0, 1, 1, 2]))]
     return World(ranges + quotas)
 
 
-def _limit_range(draw, name):
-    scope = pick(draw, ["Container", "Container", "Pod"])
+def _limit_range(rng, name):
+    scope = pick(rng, ["Container", "Container", "Pod"])
     item = {}
-    for resource in several(draw, ["cpu", "memory", "cpu", "ephemeral-storage"], 1, 2):
+    for resource in several(rng, ["cpu", "memory", "cpu", "ephemeral-storage"], 1, 2):
         ladder = LADDERS[resource]
         third = len(ladder) // 3
-        middle = sorted((pick(draw, ladder[third:-2]) for _ in range(2)), key=parse_quantity)
-        values = {"min": pick(draw, ladder[1 : third + 1]), "max": pick(draw, ladder[-3:])}
+        middle = sorted((pick(rng, ladder[third:-2]) for _ in range(2)), key=parse_quantity)
+        values = {"min": pick(rng, ladder[1 : third + 1]), "max": pick(rng, ladder[-3:])}
         if scope == "Container":
             values |= dict(zip(("defaultRequest", "default"), middle, strict=True))
-        values["maxLimitRequestRatio"] = pick(draw, ["1", "2", "4.03", "10"])
-        chosen = {key: values[key] for key in several(draw, values, 1, 3)}
+        values["maxLimitRequestRatio"] = pick(rng, ["1", "2", "4.03", "10"])
+        chosen = {key: values[key] for key in several(rng, values, 1, 3)}
         if "min" in chosen and "max" in chosen and "maxLimitRequestRatio" in chosen:
             # The API server refuses a ratio that min and max cannot reach.
             chosen["min"] = ladder[1]
@@ -147,52 +156,51 @@ def _limit_range(draw, name):
     return limit_range(name, scope, **item)
 
 
-def _quota(draw, name):
-    scope = pick(draw, [None, None, None, "BestEffort", "NotBestEffort", "Terminating", "class"])
+def _quota(rng, name):
+    scope = pick(rng, [None, None, None, "BestEffort", "NotBestEffort", "Terminating", "class"])
     keys, spec = QUOTA_ROOM, {}
     if scope == "class":
-        operator = pick(draw, ["In", "NotIn", "Exists", "DoesNotExist"])
+        operator = pick(rng, ["In", "NotIn", "Exists", "DoesNotExist"])
         expression = {"scopeName": "PriorityClass", "operator": operator}
         if operator.endswith("In"):
-            expression["values"] = [pick(draw, ["high", "podfit-opportunistic"])]
+            expression["values"] = [pick(rng, ["high", "podfit-opportunistic"])]
         spec = {"scopeSelector": {"matchExpressions": [expression]}}
     elif scope:
         spec = {"scopes": [scope]}
     if scope:
         keys = [key for key in keys if key.endswith((".cpu", ".memory")) or key == "pods"]
     hard, used = {}, {}
-    for key in ["pods"] if scope == "BestEffort" else several(draw, keys, 1, 3):
-        room = parse_quantity(pick(draw, reversed(QUOTA_ROOM[key])))
-        taken = pick(draw, [0, 9]) * (room or 1000)
+    for key in ["pods"] if scope == "BestEffort" else several(rng, keys, 1, 3):
+        room = parse_quantity(pick(rng, reversed(QUOTA_ROOM[key])))
+        taken = pick(rng, [0, 9]) * (room or 1000)
         hard[key], used[key] = (format_quantity(amount, key) for amount in (room + taken, taken))
     return quota(hard, used, name, **spec)
 
 
-@st.composite
-def pods(draw, world):
+def _pod_for(rng, world):
     """Mostly pods that the world allows, since only those can be broken."""
-    for _ in range(pick(draw, [5, 5, 5, 5, 5, 1])):
-        manifest = _pod(draw, world.surroundings if chance(draw, 90) else Surroundings())
+    for _ in range(pick(rng, [5, 5, 5, 5, 5, 1])):
+        manifest = _pod(rng, world.surroundings if chance(rng, 90) else Surroundings())
         if not verdict(manifest, world.surroundings):
             break
-    manifest["metadata"]["annotations"] = {f"podfit.io/{k}": v for k, v in draw(settings()).items()}
-    _describe(draw, manifest)
+    manifest["metadata"]["annotations"] = {f"podfit.io/{k}": v for k, v in _settings(rng).items()}
+    _describe(rng, manifest)
     return manifest
 
 
-def _pod(draw, around):
-    style = pick(draw, ["mixed", "mixed", "mixed", "bounded", "guaranteed", "bare"])
-    count = pick(draw, [1, 1, 1, 2, 2, 2, 3, 3, 4, 6, pick(draw, range(1, 21))])
-    apps = [_container(draw, f"step-{i}", style, around) for i in range(count)]
-    inits = [_container(draw, f"init-{i}", style, around) for i in range(pick(draw, [0, 0, 1, 2]))]
+def _pod(rng, around):
+    style = pick(rng, ["mixed", "mixed", "mixed", "bounded", "guaranteed", "bare"])
+    count = pick(rng, [1, 1, 1, 2, 2, 2, 3, 3, 4, 6, rng.randint(1, 20)])
+    apps = [_container(rng, f"step-{i}", style, around) for i in range(count)]
+    inits = [_container(rng, f"init-{i}", style, around) for i in range(pick(rng, [0, 0, 1, 2]))]
     for each in inits:
-        if chance(draw, 40):
+        if chance(rng, 40):
             each["restartPolicy"] = "Always"
-    if count > 1 and chance(draw, 30):
+    if count > 1 and chance(rng, 30):
         apps[-1]["name"] = "beside"
-    manifest = pod(*apps, init=inits, **_placement(draw))
-    if chance(draw, 20) and "os" not in manifest["spec"]:
-        manifest["spec"]["resources"] = _pod_level(draw)
+    manifest = pod(*apps, init=inits, **_placement(rng))
+    if chance(rng, 20) and "os" not in manifest["spec"]:
+        manifest["spec"]["resources"] = _pod_level(rng)
         # The API server sums these before it rounds them, and can then refuse its own sum.
         for values in (side for each in apps + inits for side in each["resources"].values()):
             if "cpu" in values:
@@ -200,91 +208,90 @@ def _pod(draw, around):
     return manifest
 
 
-@st.composite
-def settings(draw):
-    chosen = {key: pick(draw, SETTINGS[key]) for key in several(draw, SETTINGS, 1, 5)}
-    return chosen | ({"profile": pick(draw, BUILTIN_PROFILES)} if chance(draw, 30) else {})
+def _settings(rng):
+    chosen = {key: pick(rng, SETTINGS[key]) for key in several(rng, SETTINGS, 1, 5)}
+    return chosen | ({"profile": pick(rng, BUILTIN_PROFILES)} if chance(rng, 30) else {})
 
 
-def _container(draw, name, style, around):
+def _container(rng, name, style, around):
     resources = {"requests": {}, "limits": {}}
     for resource, ladder in LADDERS.items():
-        if (style == "bare" and chance(draw, 90)) or (resource[0] == "e" and chance(draw, 80)):
+        if (style == "bare" and chance(rng, 90)) or (resource[0] == "e" and chance(rng, 80)):
             continue
-        request, limit = _size(draw, resource, ladder, around)
+        request, limit = _size(rng, resource, ladder, around)
         if style == "guaranteed":
             request = limit
         for side, value in (("requests", request), ("limits", limit)):
-            if style in ("bounded", "guaranteed") or chance(draw, 65):
+            if style in ("bounded", "guaranteed") or chance(rng, 65):
                 resources[side][resource] = value
-    if chance(draw, 10):
-        extra, amount = pick(draw, [(GPU, "1"), (GPU, "0"), (GPU, "500m"), (HUGEPAGES, "4Mi")])
-        resources[pick(draw, ["limits"] * 4 + ["requests"])][extra] = amount
+    if chance(rng, 10):
+        extra, amount = pick(rng, [(GPU, "1"), (GPU, "0"), (GPU, "500m"), (HUGEPAGES, "4Mi")])
+        resources[pick(rng, ["limits"] * 4 + ["requests"])][extra] = amount
     entry = {"name": name, "image": "example.invalid/app:1", "resources": resources}
-    if chance(draw, 5):
-        reference = {"resource": pick(draw, ["limits.cpu", "requests.cpu", "limits.memory"])}
+    if chance(rng, 5):
+        reference = {"resource": pick(rng, ["limits.cpu", "requests.cpu", "limits.memory"])}
         entry["env"] = [{"name": "SIZE", "valueFrom": {"resourceFieldRef": reference}}]
     return entry
 
 
-def _size(draw, resource, ladder, around):
+def _size(rng, resource, ladder, around):
     least, most = around.least_request(resource), around.greatest_limit(resource) or 10**30
     allowed = [value for value in ladder if least <= parse_quantity(value) <= most] or ladder
-    limit = pick(draw, allowed)
+    limit = pick(rng, allowed)
     lowest = around.least_request(resource, parse_quantity(limit))
     below = [v for v in allowed if lowest <= parse_quantity(v) <= parse_quantity(limit)]
-    return pick(draw, below or allowed), limit
+    return pick(rng, below or allowed), limit
 
 
-def _placement(draw):
+def _placement(rng):
     windows = [{"nodeSelector": WINDOWS}, {"os": {"name": "windows"}}]
-    spec = pick(draw, [{}] * 6 + windows)
-    spec = spec | ({"priorityClassName": "high"} if chance(draw, 10) else {})
-    return spec | ({"activeDeadlineSeconds": 60} if chance(draw, 20) else {})
+    spec = pick(rng, [{}] * 6 + windows)
+    spec = spec | ({"priorityClassName": "high"} if chance(rng, 10) else {})
+    return spec | ({"activeDeadlineSeconds": 60} if chance(rng, 20) else {})
 
 
-def _pod_level(draw):
+def _pod_level(rng):
     sizes = {"cpu": ["250m", "2", "30"], "memory": ["200Mi", "2Gi", "64Gi"]}
     return {
-        side: {resource: pick(draw, sizes[resource]) for resource in several(draw, sizes, 0, 2)}
-        for side in several(draw, ["limits", "requests"], 0, 2)
+        side: {resource: pick(rng, sizes[resource]) for resource in several(rng, sizes, 0, 2)}
+        for side in several(rng, ["limits", "requests"], 0, 2)
     }
 
 
-def _describe(draw, manifest):
+def _describe(rng, manifest):
     metadata = manifest["metadata"]
     annotations = metadata["annotations"]
     names = [each["name"] for each in manifest["spec"]["containers"]]
-    match pick(draw, ["plain", "tekton", "tekton", "named"]):
+    match pick(rng, ["plain", "tekton", "tekton", "named"]):
         case "tekton":
             metadata["labels"] = {"tekton.dev/taskRun": "run"}
         case "named":
             annotations["podfit.io/steps"] = ",".join(n for n in names if n.startswith("step-"))
-    if chance(draw, 10):
-        annotations["podfit.io/budget"] = pick(draw, ["cpu=3", "cpu=1m", "cpu=40,memory=1Gi"])
-    if chance(draw, 20):
+    if chance(rng, 10):
+        annotations["podfit.io/budget"] = pick(rng, ["cpu=3", "cpu=1m", "cpu=40,memory=1Gi"])
+    if chance(rng, 20):
         annotations["podfit.io/tier"] = "opportunistic"
-    if chance(draw, 15):
-        annotations["podfit.io/changes"] = _forged_record(draw, manifest)
+    if chance(rng, 15):
+        annotations["podfit.io/changes"] = _forged_record(rng, manifest)
 
 
-def _forged_record(draw, manifest):
-    if chance(draw, 20):
-        return pick(draw, ["", "{", "[]", '{"v":2}', '{"v":1,"changes":[{"field":"limits.x"}]}'])
+def _forged_record(rng, manifest):
+    if chance(rng, 20):
+        return pick(rng, ["", "{", "[]", '{"v":2}', '{"v":1,"changes":[{"field":"limits.x"}]}'])
     changes = []
-    for _ in range(pick(draw, [1, 2, 4])):
-        target = pick(draw, all_containers(manifest))
-        side, resource = pick(draw, ["requests", "limits"]), pick(draw, [*LADDERS, GPU, HUGEPAGES])
+    for _ in range(pick(rng, [1, 2, 4])):
+        target = pick(rng, all_containers(manifest))
+        side, resource = pick(rng, ["requests", "limits"]), pick(rng, [*LADDERS, GPU, HUGEPAGES])
         changes.append(
             {
-                "container": pick(draw, [target["name"]] * 5 + ["", "nobody"]),
+                "container": pick(rng, [target["name"]] * 5 + ["", "nobody"]),
                 "field": f"{side}.{resource}",
-                "from": pick(draw, [None, *LADDERS.get(resource, ["1", "3"])]),
+                "from": pick(rng, [None, *LADDERS.get(resource, ["1", "3"])]),
                 "to": target["resources"][side].get(resource),
                 "policy": "limit-ratio",
             }
         )
-    if chance(draw, 20):
-        names = {"from": pick(draw, [None, "high", "missing", "system-node-critical"])}
-        changes.append({"field": "priorityClassName", "to": pick(draw, ["high", None]), **names})
+    if chance(rng, 20):
+        names = {"from": pick(rng, [None, "high", "missing", "system-node-critical"])}
+        changes.append({"field": "priorityClassName", "to": pick(rng, ["high", None]), **names})
     return json.dumps({"v": 1, "changes": changes})

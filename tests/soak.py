@@ -22,7 +22,7 @@ def main():
     differential = Differential()
     while (left := arguments.cases - differential.counts["cases"]) > 0:
         with tempfile.TemporaryDirectory() as scratch, proving_ground(Path(scratch)) as kube:
-            differential.run(kube, min(left + 200, CASES_PER_ROUND), random_seed)
+            differential.run(kube, min(left + 20, CASES_PER_ROUND), random_seed)
         print(f"seed {random_seed}: {dict(differential.counts)}", flush=True)
         random_seed += 1
     print(f"\nKubernetes {KUBERNETES_VERSION}, {time.monotonic() - started:.0f} s, no failures")

@@ -42,11 +42,11 @@ def test_a_misspelt_label_is_named_in_a_warning(kube, labels, expected, warning)
 
 
 def test_a_warning_about_control_characters_still_arrives(kube):
-    manifest = pod(container("app"), annotations={"steps": "a\x1b[2J\nb"})
+    manifest = pod(container("app"), annotations={"steps": "a\x1b[2J\x00b"})
 
     (warning,) = kube.create(manifest, kube.namespace(RATIO)).warnings
 
-    assert r"'a\x1b[2J\nb'" in warning
+    assert r"'a\x1b[2J\x00b'" in warning
 
 
 def test_a_deployments_pods_are_sized(kube):
