@@ -154,8 +154,10 @@ def _values(pod):
 def _check_record(before, after, record):
     replayed = _values(before)
     for change in record.changes:
-        if change.field.container in after.by_name:
+        # Without podfit a pod-level request is absent in admission, and filled in when read back.
+        if change.field.container:
             assert replayed.get(change.field) == change.old, f"{change} starts elsewhere"
+        if change.field.container in after.by_name:
             replayed[change.field] = change.new
     assert {k: v for k, v in replayed.items() if v is not None} == _values(after)
     classes = [before.priority.class_name, *(change.new for change in record.priority_changes)]
