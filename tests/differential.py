@@ -130,6 +130,8 @@ def _with_resources_of(stored, manifest):
     manifest = copy.deepcopy(manifest)
     for target, source in zip(all_containers(manifest), all_containers(stored), strict=True):
         target["resources"] = source["resources"]
+    if "resources" in stored["spec"]:
+        manifest["spec"]["resources"] = stored["spec"]["resources"]
     return manifest
 
 
