@@ -30,6 +30,10 @@ async def run(directory, report, effort):
         medians = await _medians([small, large], 4 * rounds)
         at_rest = [memory_mib(each.podfit.process)["now"] for each in (small, large)]
         replies = await _disturbed(large, rounds)
+        live_reads = {
+            result: int(large.podfit.metric("podfit_live_reads_total", result=result))
+            for result in ("ok", "failed", "throttled")
+        }
         peak = memory_mib(large.podfit.process)["peak"]
 
     rows = {
@@ -51,6 +55,7 @@ async def run(directory, report, effort):
             if len(each) > 1
         },
     )
+    report.table("Live reads", {f"over {rounds} relists": live_reads})
     report.at_most("large cluster, peak MiB resident", peak, 128)
     report.at_most("large cluster, review time, x small", medians[1] / medians[0], 1.1)
     report.at_most("large cluster, seconds until ready", large.seconds_to_ready, 15)
