@@ -108,8 +108,10 @@ class Differential:
 
         assert sized.ok, f"podfit got the pod refused: {sized.body['message']}"
         assert not [line for line in sized.warnings if "as written" in line or "failed" in line]
-        second = self._engine.review(sized.body, around)
-        assert not (patch := json_patch(second.edit)), f"a second pass changes the pod: {patch}"
+        # An older server drops pod-level resources, so a second call would not see this pod.
+        if ("resources" in manifest["spec"]) == ("resources" in sized.body["spec"]):
+            patch = json_patch(self._engine.review(sized.body, around).edit)
+            assert not patch, f"a second pass changes the pod: {patch}"
         text = sized.body["metadata"]["annotations"].get(RECORD_ANNOTATION)
         record = read_record(text) if text else Record()
         before, after = read_pod(without.body), read_pod(sized.body)

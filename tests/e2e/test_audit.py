@@ -5,6 +5,7 @@ import pytest
 from tests.builders import container, pod, quota, task_run, tekton_pod
 from tests.commands import autoscaler, controller, flat, run
 from tests.harness.processes import eventually
+from tests.harness.tools import MINOR
 from webhook.audit import snapshot
 
 ENFORCE = {"mode": "enforce"}
@@ -121,6 +122,7 @@ def test_kube_system_gives_nothing_back(kube):
     assert (found["mode"], found["changingPods"]) == ("excluded", 0)
 
 
+@pytest.mark.skipif(MINOR < 33, reason="pods cannot be resized")
 def test_a_boost_is_not_counted_as_lasting(kube):
     labels = ENFORCE | {"startup-boost.requests": "true"}
     namespace = kube.namespace(labels, pod(container("app", "1/2")))

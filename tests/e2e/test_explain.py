@@ -18,6 +18,7 @@ from tests.builders import (
 )
 from tests.commands import explain, namespace, report
 from tests.harness.processes import eventually
+from tests.harness.tools import MINOR
 from tests.workloads import WORKLOADS, needs_workloads, workload
 from webhook.documents.load import load_documents
 
@@ -88,7 +89,13 @@ def explained(entry):
     return [amounts(each["after"]) for each in entry["containers"]]
 
 
-@pytest.mark.parametrize("case", CASES)
+# Offline, `explain` assumes a server that keeps them.
+pod_level = pytest.mark.skipif(MINOR < 34, reason="pod-level resources are off by default")
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(name, marks=pod_level if "pod-level" in name else ()) for name in CASES]
+)
 def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
     labels, manifest, *objects = CASES[case]
     inputs = namespace(**labels), *objects, manifest
@@ -111,6 +118,7 @@ def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
         assert applied["spec"].get("resources") == expected["spec"].get("resources")
 
 
+@pod_level
 def test_pod_level_requests_are_filled_in_before_a_limit_ranges_defaults(kube):
     where = kube.namespace({"mode": "enforce"}, DEFAULTS)
     bare = pod(container("a"), resources=POD_LIMITS)
