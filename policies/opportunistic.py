@@ -2,6 +2,7 @@ import re
 from typing import Annotated
 
 from policies import Container, Context, Plan, Pod, Policy, Settings, setting
+from policies.core.policy import SKIP_REASON
 from policies.core.spare import SPARE, as_spare, is_opportunistic
 from policies.core.text import quoted
 from policies.core.values import Spelling
@@ -77,8 +78,7 @@ class Opportunistic(Policy):
         why = "the pod is opportunistic" if asked else "all pods here are opportunistic"
         for container in pod.containers:
             if container.name in context.skipped:
-                exempt = "podfit.io/skip-containers names the container"
-                plan.withhold(exempt, container=container, warn=False)
+                plan.withhold(SKIP_REASON, container=container, warn=False)
             else:
                 _move_requests(container, plan, why)
         if self.settings.priority_class:

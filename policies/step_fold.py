@@ -13,6 +13,7 @@ from policies import (
     format_quantity,
     setting,
 )
+from policies.core.policy import SKIP_REASON
 from policies.core.quantity import smallest_step
 from policies.folding.budget import BUDGET_ANNOTATION, read_budget
 from policies.folding.shares import Claim, concentrate, spread
@@ -171,7 +172,7 @@ def _fixed_steps(pod: Pod, steps: Steps, resource: str, context: Context) -> dic
         step.name: "a resourceFieldRef reads the request"
         for step in steps.containers
         if pod.reads(step, "requests", resource)
-    } | dict.fromkeys(context.skipped, "podfit.io/skip-containers names the container")
+    } | dict.fromkeys(context.skipped, SKIP_REASON)
 
 
 def _claim(

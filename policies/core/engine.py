@@ -101,13 +101,15 @@ class Engine:
         if at_most_bytes is None or at_most_bytes > MAX_POD_BYTES:
             _check_storable(manifest)
         try:
-            written, sizing = _size_afresh(received, selection, surroundings)
+            text = received.annotations.get(RECORD_ANNOTATION)
+            earlier = None if text is None else read_record(text)
+            written, sizing = _size_afresh(received, earlier, selection, surroundings)
         except BrokenRecordError as error:
             messages.append(f"ignored the annotation {RECORD_ANNOTATION}: {error}")
-            written, sizing = received, size(received, selection, surroundings)
+            earlier, written, sizing = None, received, size(received, selection, surroundings)
         messages += _misspelt_skips(selection, received)
-        if selection.mode == "enforce":
-            messages += _lapsed_changes(received, written, selection)
+        if earlier and selection.mode == "enforce":
+            messages += _lapsed_changes(earlier, received, written, selection)
         messages += record_warnings(sizing.record, audit=selection.mode == "audit")
         return Outcome(
             mode=selection.mode,
@@ -136,11 +138,11 @@ class Engine:
         )
 
 
-def _size_afresh(received: Pod, selection: Selection, around: Surroundings) -> tuple[Pod, Sizing]:
-    text = received.annotations.get(RECORD_ANNOTATION)
-    if text is None:
+def _size_afresh(
+    received: Pod, record: Record | None, selection: Selection, around: Surroundings
+) -> tuple[Pod, Sizing]:
+    if record is None:
         return received, size(received, selection, around)
-    record = read_record(text)
     written = undo(received, record, around)
     sizing = size(written, selection, around)
     # A true record can undo to a pod that is refused: one over a quota that only the folded pod
@@ -161,14 +163,15 @@ def _misspelt_skips(selection: Selection, pod: Pod) -> Iterator[str]:
             yield f"{PREFIX}{SKIP_CONTAINERS} names {quoted(name)}; did you mean {match}?"
 
 
-def _lapsed_changes(received: Pod, written: Pod, selection: Selection) -> Iterator[str]:
+def _lapsed_changes(
+    record: Record, received: Pod, written: Pod, selection: Selection
+) -> Iterator[str]:
     """A copied pod loses the changes of a policy that is off here, and their record with them."""
-    if written is not received:
-        running = {policy.name for policy in selection.policies}
-        for each, _, _, policy, _ in read_record(received.annotations[RECORD_ANNOTATION]).changes:
-            present = each.container and each.container in written.by_name
-            if present and policy not in running and written.amount(each) != received.amount(each):
-                yield f"undid the recorded changes of {quoted(policy)}, which is off here"
+    running = {policy.name for policy in selection.policies}
+    for each, _, _, policy, _ in record.changes:
+        present = each.container and each.container in written.by_name
+        if present and policy not in running and written.amount(each) != received.amount(each):
+            yield f"undid the recorded changes of {quoted(policy)}, which is off here"
 
 
 def _check_storable(manifest: object) -> None:

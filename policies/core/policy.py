@@ -11,6 +11,9 @@ from policies.core.pod import Json, Pod
 from policies.core.schema import Settings
 from policies.core.surroundings import Surroundings
 
+# The reason given for leaving one of `Context.skipped` alone.
+SKIP_REASON = "podfit.io/skip-containers names the container"
+
 
 @dataclass
 class Context:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from policies.core.guard import Fit, Guard
 from policies.core.plan import Plan, PlanError, Proposal, Proposed, contents
 from policies.core.pod import Pod, QosClass
-from policies.core.policy import Context, Policy
+from policies.core.policy import SKIP_REASON, Context, Policy
 from policies.core.quantity import LARGEST_EXACT, format_quantity
 from policies.core.record import PRIORITY_FIELD, Change, PriorityChange, Withheld
 from policies.core.resources import SIDES, Field, is_extended
@@ -144,7 +144,7 @@ def _exemptions(
     exempt = {}
     for each in proposals:
         if each.container in context.skipped:
-            why, warn = "podfit.io/skip-containers names the container", False
+            why, warn = SKIP_REASON, False
         elif each.resource in outsized:
             why, warn = "an amount is too large for the API server to compare exactly", True
         elif context.surroundings.limit_ranges and _awaits_default(each, context):
