@@ -1,8 +1,9 @@
 """The nodes that a pod can land on."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import orjson
@@ -63,21 +64,25 @@ class Nodes:
     def __init__(
         self, nodes: Iterable[Node] = (), find: Callable[[str], Node | None] | None = None
     ) -> None:
-        self._by_name = {node.name: node for node in nodes if CPU in node.allocatable}
-        self._find = find or self._by_name.get
-        self._matching = lru_cache(_PLACEMENTS_REMEMBERED)(self._search)
+        by_name = {node.name: node for node in nodes if CPU in node.allocatable}
+        self._find = find or by_name.get
+        # The cache refers to the nodes and not to `self`, so a set that is replaced goes at once.
+        self._search = lru_cache(_PLACEMENTS_REMEMBERED)(
+            partial(_accepted_sizes, _grouped_by_size(by_name.values()))
+        )
 
     def smallest_cpu(self, pod: Pod) -> int | None:
         """Allocatable CPU of the smallest node that the pod can land on, if any is known."""
-        return _first_with_room(pod, self._candidates(pod))
+        return _first_with_room(pod, self._sizes(pod))
 
     def largest_cpu(self, pod: Pod) -> int | None:
         """Allocatable CPU of the largest node that the pod can land on, if any is known."""
-        return _first_with_room(pod, reversed(self._candidates(pod)))
+        return _first_with_room(pod, reversed(self._sizes(pod)))
 
-    def _candidates(self, pod: Pod) -> Sequence[Node]:
+    def _sizes(self, pod: Pod) -> Sequence[Amounts]:
+        """What the nodes that accept the pod can allocate, in the order of their CPU."""
         if name := pod.spec.get("nodeName"):
-            return self._named(name)
+            return [node.allocatable for node in self._named(name)]
         terms = required_node_terms(pod.spec)
         placement = _Placement(
             pod.is_windows,
@@ -86,20 +91,26 @@ class Nodes:
             pod.spec.get("tolerations") or (),
         )
         if name := _pinned_node(terms):
-            return list(filter(placement.accepts, self._named(name)))
+            return [node.allocatable for node in self._named(name) if placement.accepts(node)]
         placement_json = orjson.dumps(tuple(placement))
-        return self._matching(placement_json) if len(placement_json) <= _MAX_PLACEMENT_BYTES else []
+        return self._search(placement_json) if len(placement_json) <= _MAX_PLACEMENT_BYTES else []
 
     def _named(self, name: str) -> list[Node]:
         node = self._find(name)
         return [node] if node and CPU in node.allocatable else []
 
-    def _search(self, placement_json: bytes) -> Sequence[Node]:
-        return list(filter(_Placement(*orjson.loads(placement_json)).accepts, self._by_cpu))
 
-    @cached_property
-    def _by_cpu(self) -> Sequence[Node]:
-        return sorted(self._by_name.values(), key=lambda node: node.allocatable[CPU])
+def _grouped_by_size(nodes: Iterable[Node]) -> list[list[Node]]:
+    """Thousands of nodes come in a few sizes, and one match in each is enough."""
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[tuple(node.allocatable.items())].append(node)
+    return sorted(groups.values(), key=lambda group: group[0].allocatable[CPU])
+
+
+def _accepted_sizes(groups: Sequence[Sequence[Node]], placement_json: bytes) -> list[Amounts]:
+    accepts = _Placement(*orjson.loads(placement_json)).accepts
+    return [group[0].allocatable for group in groups if any(map(accepts, group))]
 
 
 class _Placement(NamedTuple):
@@ -145,17 +156,17 @@ def _pinned_node(terms: Sequence[Json]) -> str | None:
     return None
 
 
-def _first_with_room(pod: Pod, nodes: Iterable[Node]) -> int | None:
+def _first_with_room(pod: Pod, sizes: Iterable[Amounts]) -> int | None:
     needs = [
         (resource, amount)
         for resource, amount in pod.charged("requests").items()
         if amount and not resource.startswith(_OWN_RESOURCES)
     ]
-    for node in nodes:
+    for allocatable in sizes:
         # A node in a file may list its CPU alone, but a device that it does not list, it lacks.
         if all(
-            node.allocatable.get(resource, 0 if "/" in resource else amount) >= amount
+            allocatable.get(resource, 0 if "/" in resource else amount) >= amount
             for resource, amount in needs
         ):
-            return node.allocatable[CPU]
+            return allocatable[CPU]
     return None
