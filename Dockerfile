@@ -11,6 +11,9 @@ FROM ${BASE_IMAGE}
 RUN python3 -m compileall -q -x '/tests?/' "$(python3 -c 'import os; print(os.path.dirname(os.__file__))')"
 COPY --from=build /opt/podfit /opt/podfit
 ENV PATH=/opt/podfit/bin:/usr/local/bin:/usr/bin:/bin
+# uvloop reads TLS into 256 kB and shrinks that to fit. In glibc's thread cache, the remnants
+# fragment the heap.
+ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 # A number, so that the kubelet can verify runAsNonRoot. Any other UID works as well.
 USER 65532:65532
 EXPOSE 10250 8080

@@ -1,5 +1,7 @@
 """Measure podfit against its targets. Needs Linux, and a machine with nothing else to do."""
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,6 +31,8 @@ _CHART = ROOT / "build" / "performance.svg"
 )
 def main(parts, quick):
     parts, effort, report = parts or _PARTS, 0.1 if quick else 1, Report()
+    # Every contender runs with the allocator of podfit's image.
+    os.environ.update(re.findall(r"ENV (GLIBC_TUNABLES)=(.+)", (ROOT / "Dockerfile").read_text()))
     # The client's own collections would count as the servers' latency.
     tune_for_latency()
     with tempfile.TemporaryDirectory(prefix="podfit-bench-") as name:
