@@ -19,7 +19,8 @@ from tests.harness.faulty_cluster import (
 )
 from tests.harness.pod_stream import LABELS, LIMIT_RANGE, PodStream
 from tests.harness.processes import eventually
-from webhook.cluster.mirror import TRUSTED_SECONDS
+from webhook.cluster.api import PAGE_SIZE
+from webhook.cluster.trust import TRUSTED_SECONDS
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +87,7 @@ def test_odd_constraints_harm_no_other_namespace(cluster, stream):
     check()
     cluster.wait_until_cached(empty)
     seen = len(cluster.proxy.calls)
-    cluster.proxy.cut()
+    cluster.expire_watch("limitranges")
     eventually(lambda: any(call.is_list for call in cluster.proxy.calls[seen:]))
     cluster.wait_until_cached(empty)
     check()
@@ -94,6 +95,63 @@ def test_odd_constraints_harm_no_other_namespace(cluster, stream):
 
     kube.delete(f"/api/v1/namespaces/{odd}/limitranges/limits")
     eventually(lambda: cluster.sizes(odd) == ["100m/400m"])
+
+
+def test_a_broken_watch_resumes_without_a_list_and_misses_nothing(cluster, stream, release):
+    namespace = cluster.kube.namespace(LABELS)
+    cluster.wait_until_cached(namespace)
+    seen = len(cluster.proxy.calls)
+    cluster.proxy.on_event = lambda _call: release.wait(60)
+    cluster.kube.create(LIMIT_RANGE, namespace)
+
+    cluster.proxy.heal()
+    cluster.proxy.cut()
+
+    eventually(lambda: cluster.sizes(namespace) == ["100m/300m"])
+    cluster.wait_until_cached(namespace)
+    assert not any(call.is_list for call in cluster.proxy.calls[seen:])
+
+
+def test_changes_around_a_relist_are_seen_without_live_reads_and_kept(cluster, stream, release):
+    kube, proxy = cluster.kube, cluster.proxy
+    crowded = kube.namespace()
+    for number in range(PAGE_SIZE):
+        kube.create(LIMIT_RANGE | {"metadata": {"name": f"filler-{number}"}}, crowded)
+    in_the_gap, tightened = kube.namespace(LABELS), kube.namespace(LABELS)
+    freed = kube.namespace(LABELS, LIMIT_RANGE)
+    cluster.wait_until_cached(freed)
+    seen = len(proxy.calls)
+
+    def write_then_hold_the_second_page(call):
+        if "continue" in call.query:
+            release.wait(60)
+        elif call.is_list:
+            kube.create(LIMIT_RANGE, in_the_gap)
+
+    def all_sizes():
+        return [cluster.sizes(each)[0] for each in (in_the_gap, tightened, freed)]
+
+    def restorations():
+        return [e["resource"] for e in cluster.logged("cache restored")].count("limitranges")
+
+    before = restorations()
+    cluster.expire_watch("limitranges", write_then_hold_the_second_page)
+    eventually(lambda: any("continue" in call.query for call in proxy.calls[seen:]))
+    kube.create(LIMIT_RANGE, tightened)
+    kube.delete(f"/api/v1/namespaces/{freed}/limitranges/limits")
+
+    def follows_the_watch():
+        answers = [cluster.sizes(each)[0] for each in (tightened, freed)]
+        return answers == ["100m/300m", "100m/400m"]
+
+    eventually(follows_the_watch)
+    cluster.wait_until_cached(tightened)
+    assert restorations() == before
+
+    release.set()
+    eventually(lambda: restorations() > before)
+    assert all_sizes() == ["100m/300m", "100m/300m", "100m/400m"]
+    kube.delete(f"/api/v1/namespaces/{crowded}/limitranges")
 
 
 def test_silent_connections_are_noticed_and_replaced(cluster, stream):
@@ -226,7 +284,7 @@ def test_an_outage_with_a_deleted_namespace_and_a_rotated_token(cluster, stream)
     assert "not found" in cluster.ask(doomed)["warnings"][0]
     # Each list of namespaces begins by asking the version.
     retries = [call.time for call in cluster.proxy.calls[seen:] if call.path == "/version"]
-    assert len(retries) <= 3 + (retries[-1] - retries[0]) / (LONGEST_RETRY_SECONDS / 2)
+    assert len(retries) <= 5 + (retries[-1] - retries[0]) / (LONGEST_RETRY_SECONDS / 2)
 
 
 def test_a_watch_that_has_expired_leads_to_a_new_list(cluster, stream):

@@ -15,14 +15,14 @@ LENIENT = {"lenient": "true"}
 POD = pod(container("app", "100m/100m"))
 # One fault follows another here, and at podfit's own longest pause each would cost ten seconds.
 LONGEST_RETRY_SECONDS = 1
-# The set of nodes is kept for a minute, as in a huge cluster.
-_ADJUSTED_PODFIT = (
-    sys.executable,
-    "-c",
-    "from webhook import cli; from webhook.cluster import cache, mirror; "
-    f"mirror._LONGEST_RETRY_SECONDS = {LONGEST_RETRY_SECONDS}; cache._SECONDS_PER_NODE = 60; "
-    "cli.main()",
-)
+_ADJUSTED = f"""
+from webhook import cli
+from webhook.cluster import mirror, node_set, trust
+mirror._LONGEST_RETRY_SECONDS = {LONGEST_RETRY_SECONDS}
+node_set._SECONDS_PER_NODE = 60  # As in a huge cluster.
+trust.GAP_SECONDS = 3  # Enough for two of the longest pauses, on a busy machine.
+cli.main()
+"""
 
 
 def rules(resources=WATCHED):
@@ -42,7 +42,7 @@ class FaultyCluster:
         self.config.write_text("")
         flags = f"--kubeconfig={self.use_token(self.issue_token())}", f"--config={self.config}"
         self.podfit = podfit = stack.enter_context(
-            Podfit(directory, *flags, command=_ADJUSTED_PODFIT)
+            Podfit(directory, *flags, command=(sys.executable, "-c", _ADJUSTED))
         )
         lenient = {"objectSelector": {"matchLabels": LENIENT}, "failurePolicy": "Ignore"}
         stack.enter_context(
@@ -67,6 +67,18 @@ class FaultyCluster:
         self.podfit.process.kill()
         self.podfit.process.start()
         self.podfit.wait_for(probe)
+
+    def expire_watch(self, resource, on_call=lambda _call: None):
+        """The next watch of that kind gets 410. `on_call` sees all other calls."""
+        answers = [410]
+
+        def once(call):
+            is_it = answers and call.is_watch and call.path.endswith(f"/{resource}")
+            return answers.pop() if is_it else on_call(call)
+
+        self.proxy.on_call = once
+        self.proxy.cut()
+        eventually(lambda: not answers)
 
     def sizes(self, namespace):
         return sizes(self.kube.create(POD, namespace, dry_run=True).body)

@@ -95,9 +95,10 @@ class Api:
                 return
             query["continue"] = token
 
+    @contextmanager
     def watch(
         self, path: str, version: str, seconds: int, query: Query | None = None
-    ) -> Iterator[Object]:
+    ) -> Iterator[Iterator[Object]]:
         """Events after `version`, for `seconds`. Silence for longer means a dead connection."""
         query = {
             **(query or {}),
@@ -107,11 +108,7 @@ class Api:
             "timeoutSeconds": seconds,
         }
         with self._response("GET", path, query, seconds + _CONNECT_SECONDS) as response:
-            for line in response:
-                event = orjson.loads(line)
-                if event["type"] == "ERROR":
-                    raise ApiError(event["object"].get("message", ""), event["object"].get("code"))
-                yield event
+            yield map(_event, response)
 
     @contextmanager
     def _response(
@@ -182,7 +179,16 @@ def _client(kubeconfig: str | None, context: str | None) -> ApiClient:
         raise KubeconfigError(
             f"cannot use {kubeconfig or 'the default kubeconfig'}: {cause}"
         ) from None
+    # Once set, it is not looked up in the environment again, which takes a third of each call.
+    configuration.proxy = configuration.proxy
     return ApiClient(configuration)
+
+
+def _event(line: bytes) -> Object:
+    event: Object = orjson.loads(line)
+    if event["type"] == "ERROR":
+        raise ApiError(event["object"].get("message", ""), event["object"].get("code"))
+    return event
 
 
 def _pause(response: urllib3.HTTPResponse) -> int:

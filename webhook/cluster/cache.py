@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from policies.core.limit_range import LimitRange, read_limit_range
-from policies.core.nodes import Nodes, read_node
 from policies.core.pod import Json
 from policies.core.quota import Quota, read_quota
 from policies.core.reading import UnreadableError
@@ -18,6 +17,7 @@ from policies.core.surroundings import Surroundings, read_priority_class
 from webhook.cluster.api import Api, ApiError, Object
 from webhook.cluster.live import LiveReader
 from webhook.cluster.mirror import Mirror
+from webhook.cluster.node_set import NodeSet
 from webhook.cluster.source import UnavailableError
 from webhook.logs import fields
 
@@ -29,12 +29,6 @@ T = TypeVar("T")
 # that was applied with it. For this long after its labels change, a namespace is read live.
 SETTLING_SECONDS = 2.0
 _LIVE_READ_SECONDS = 2.0
-# A new set of nodes is searched afresh, on the event loop. This keeps that under 1 % of its
-# time: 5,000 nodes are taken up every ten seconds, and a small cluster's at once. A node
-# that a pod names is always looked up afresh.
-_SECONDS_PER_NODE = 0.002
-# Parsing a page holds up reviews, and a Node is ten times the size of the other objects.
-_NODES_PER_PAGE = 20
 _NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
 _TEKTON_VERSIONS = ("tekton.dev/v1", "tekton.dev/v1beta1")
 # Assumed until the API server has been asked, since the guard is the more careful with it.
@@ -64,7 +58,7 @@ class ClusterCache:
         self._namespaces = Mirror(api, "/api/v1/namespaces", podfit_labels)
         self._limit_ranges = Mirror(api, "/api/v1/limitranges", read_limit_range)
         self._quotas = Mirror(api, "/api/v1/resourcequotas", read_quota)
-        self._nodes = Mirror(api, "/api/v1/nodes", read_node, page_size=_NODES_PER_PAGE)
+        self._nodes = NodeSet(api)
         self._priority_classes = Mirror(
             api, "/apis/scheduling.k8s.io/v1/priorityclasses", read_priority_class
         )
@@ -73,20 +67,19 @@ class ClusterCache:
             self._limit_ranges,
             self._quotas,
         )
-        self._mirrors = (*self._constraints, self._nodes, self._priority_classes)
+        self._mirrors = (*self._constraints, self._nodes.mirror, self._priority_classes)
         self._namespaces.on_change = self._note_settling
         # An upgrade of the API server breaks every watch, so a new list is the time to ask.
         self._namespaces.on_list = self._note_version
         self._version = _OLDEST_VERSION
         self._settled_at: dict[str, float] = {}
-        self._node_set, self._node_generation = Nodes(), 0
-        self._node_set_kept_until = 0.0
         self._namespace_reader = LiveReader("namespaces")
         self._task_run_reader = LiveReader("taskruns")
 
     def start(self) -> None:
         for mirror in self._mirrors:
             mirror.start()
+        self._nodes.start()
 
     def unready(self) -> list[str]:
         return [
@@ -113,7 +106,7 @@ class ClusterCache:
                 about = fields(namespace=namespace, cause=str(error))
                 log.warning("cannot read a new namespace; using the cache", extra=about)
         return Surroundings(
-            *known, self._latest_nodes(), self._priority_classes.by_name(), None, self._version
+            *known, self._nodes.latest(), self._priority_classes.by_name(), None, self._version
         )
 
     async def task_run(self, namespace: str, owner: Json, deadline: float) -> Json | None:
@@ -128,14 +121,6 @@ class ClusterCache:
                 "cannot read a TaskRun", extra=fields(namespace=namespace, cause=str(error))
             )
             return None
-
-    def _latest_nodes(self) -> Nodes:
-        generation, now = self._nodes.generation, time.monotonic()
-        if generation != self._node_generation and now >= self._node_set_kept_until:
-            nodes = self._nodes.values()
-            self._node_set, self._node_generation = Nodes(nodes, self._nodes.get), generation
-            self._node_set_kept_until = now + len(nodes) * _SECONDS_PER_NODE
-        return self._node_set
 
     def _cached(self, namespace: str) -> _Namespace | None:
         """None if the cache cannot be trusted with this namespace."""

@@ -1,29 +1,35 @@
 """An in-memory copy of one collection, kept current by list and watch."""
 
+import itertools
 import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from http import HTTPStatus
-from typing import Generic, NamedTuple, TypeVar
+from typing import TypeVar
 
 from prometheus_client import Counter, Gauge
 
-from policies.core.reading import UnreadableError
 from webhook.cluster.api import PAGE_SIZE, Api, ApiError, Object, Query
+from webhook.cluster.store import Store, identity
+from webhook.cluster.trust import WATCH_SECONDS, Trust
 from webhook.logs import fields
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# A dead connection looks like a quiet one, so only the end of a watch proves that it was alive.
-WATCH_SECONDS = 5
-# The copy counts as out of date once it has gone unconfirmed for this long.
-TRUSTED_SECONDS = WATCH_SECONDS + 1
-_FIRST_RETRY_SECONDS = 0.25
+# After a failure, the sooner a watch ends, the sooner it confirms the copy.
+_SHORT_WATCH_SECONDS = 1
+# The first two retries are in time to keep the copy trusted.
+_FIRST_RETRY_SECONDS = 0.02
+_RETRY_FACTOR = 3
 _LONGEST_RETRY_SECONDS = 10.0
+# A list that nothing waits for leaves the interpreter to reviews: one page at a time, and a rest.
+_TURN_TO_LIST = threading.Lock()
+_REST_SECONDS = 0.01
 
 _AGE = Gauge(
     "podfit_cache_age_seconds", "Time since the API server last confirmed the cache.", ["resource"]
@@ -34,12 +40,8 @@ _UNREADABLE = Gauge(
 )
 
 
-class _Unreadable(NamedTuple):
-    cause: str
-
-
-class Mirror(Generic[T]):
-    """Keeps what `trim` makes of each object. One thread writes; readers are given copies."""
+class Mirror(Store[T]):
+    """Two mirrors of one collection need a `name` each."""
 
     def __init__(
         self,
@@ -51,28 +53,21 @@ class Mirror(Generic[T]):
         name: str | None = None,
         page_size: int = PAGE_SIZE,
     ) -> None:
-        # What metrics and logs call it. Two mirrors of one collection need a name each.
-        self.resource = name or path.rpartition("/")[2]
+        super().__init__(name or path.rpartition("/")[2], trim)
         self._api = api
         self._path = path
         self._query = query
         self._page_size = page_size
-        self._trim = trim
-        # By namespace, then name.
-        self._objects: dict[str, dict[str, T | _Unreadable]] = {}
-        self._confirmed_at = time.monotonic()
-        # Where the next watch begins. Empty if a list is due.
+        self._trust = Trust()
+        # Where the next watch begins.
         self._version = ""
+        self._list_due = True
         self.synced = False
         # Why the copy may be out of date, until a list or watch works again.
         self.failure: str | None = None
-        # Grows whenever a trimmed object changes.
-        self.generation = 0
-        # Called from the mirror's thread with the name of a watched object that has changed.
-        self.on_change: Callable[[str], None] = lambda _name: None
         # Called from the mirror's thread before each list. If it raises, the list has failed.
         self.on_list: Callable[[], None] = lambda: None
-        _AGE.labels(self.resource).set_function(lambda: time.monotonic() - self._confirmed_at)
+        _AGE.labels(self.resource).set_function(self._trust.age)
         _UNREADABLE.labels(self.resource).set_function(self._count_unreadable)
         _FAILURES.labels(self.resource)
 
@@ -81,63 +76,38 @@ class Mirror(Generic[T]):
 
     @property
     def current(self) -> bool:
-        fresh = time.monotonic() - self._confirmed_at < TRUSTED_SECONDS
-        return fresh and self.synced and self.failure is None
-
-    def get(self, name: str, namespace: str = "") -> T | None:
-        found = self._entry(namespace, name)
-        return None if isinstance(found, _Unreadable) else found
-
-    def by_name(self, namespace: str = "") -> Mapping[str, T]:
-        entries = self._objects.get(namespace, {}).copy()
-        return {name: each for name, each in entries.items() if not isinstance(each, _Unreadable)}
-
-    def values(self, namespace: str = "") -> tuple[T, ...]:
-        return tuple(self.by_name(namespace).values())
-
-    def everything(self) -> list[T]:
-        return [each for namespace in list(self._objects) for each in self.values(namespace)]
-
-    def unreadable(self, namespace: str = "") -> dict[str, str]:
-        """By name, the objects that `trim` refused, and why. The other methods leave them out."""
-        entries = self._objects.get(namespace, {}).copy()
-        return {name: each.cause for name, each in entries.items() if isinstance(each, _Unreadable)}
-
-    def _count_unreadable(self) -> int:
-        return sum(
-            isinstance(each, _Unreadable)
-            for entries in list(self._objects.values())
-            for each in list(entries.values())
-        )
-
-    def _entry(self, namespace: str, name: str) -> T | _Unreadable | None:
-        return self._objects.get(namespace, {}).get(name)
+        return self._trust.holds()
 
     def _run(self) -> None:
         delay = _FIRST_RETRY_SECONDS
         while True:
             asked_to_wait = 0
             try:
-                if not self._version:
+                if self._list_due:
                     self._list()
+                seconds = WATCH_SECONDS if self.failure is None else _SHORT_WATCH_SECONDS
                 started = time.monotonic()
-                self._watch()
+                self._watch(seconds)
                 # One that ends early, even without an error, must not be retried at once.
-                if time.monotonic() - started > WATCH_SECONDS / 2:
+                if time.monotonic() - started > seconds / 2:
                     delay = _FIRST_RETRY_SECONDS
                     continue
             except Exception as error:  # noqa: BLE001 - this thread must outlive any surprise
                 self._note_failure(error)
                 asked_to_wait = error.retry_after if isinstance(error, ApiError) else 0
             time.sleep(asked_to_wait + delay * random.uniform(0.5, 1))
-            delay = min(delay * 2, _LONGEST_RETRY_SECONDS)
+            delay = min(delay * _RETRY_FACTOR, _LONGEST_RETRY_SECONDS)
 
     def _note_failure(self, error: Exception) -> None:
         status = error.status if isinstance(error, ApiError) else None
         self.failure = str(error) if isinstance(error, ApiError) else type(error).__name__
-        # A new list is the sure way back, but the last thing that an overloaded server needs.
-        if status != HTTPStatus.TOO_MANY_REQUESTS:
-            self._version = ""
+        disconnected = isinstance(error, ApiError) and status is None
+        if not disconnected and status != HTTPStatus.GONE:
+            self._trust.withdraw()
+        # A new list is the sure way back, even to a restored etcd. But a connection that has only
+        # just broken needs none, and it is the last thing that an overloaded server needs.
+        if not (disconnected and self.current) and status != HTTPStatus.TOO_MANY_REQUESTS:
+            self._list_due = True
         _FAILURES.labels(self.resource).inc()
         log.log(
             logging.INFO if status == HTTPStatus.GONE else logging.WARNING,
@@ -147,64 +117,61 @@ class Mirror(Generic[T]):
         )
 
     def _confirm(self) -> None:
-        self._confirmed_at = time.monotonic()
+        self._trust.confirm()
         if self.failure is not None:
             self.failure = None
             log.info("cache restored", extra=fields(resource=self.resource))
 
     def _list(self) -> None:
         self.on_list()
-        objects: dict[str, dict[str, T | _Unreadable]] = {}
-        for page in self._api.pages(self._path, {**(self._query or {}), "limit": self._page_size}):
-            version = page["metadata"]["resourceVersion"]
-            for item in page["items"] or ():
-                namespace, name = _identity(item)
-                old, new = self._entry(namespace, name), self._read(item)
-                # Keeping the old object spares holding the whole collection twice.
-                objects.setdefault(namespace, {})[name] = old if old and old == new else new
-        self._objects, self._version = objects, version
-        self.generation += 1
+        rest = self._api.pages(self._path, {**(self._query or {}), "limit": self._page_size})
+        first = next(rest)
+        self._version = first["metadata"]["resourceVersion"]
+        if self.current and first["metadata"].get("continue"):
+            self._list_while_watching(itertools.chain([first], _in_turns(rest)))
+        else:
+            self._replace(self._collect(itertools.chain([first], rest)))
+        self._list_due = False
         self._confirm()
         self.synced = True
 
-    def _watch(self) -> None:
-        for event in self._api.watch(self._path, self._version, WATCH_SECONDS, self._query):
-            item = event["object"]
-            if event["type"] == "DELETED":
-                self._remove(*_identity(item))
-            elif event["type"] != "BOOKMARK":
-                self._store(*_identity(item), self._read(item))
-            self._version = item["metadata"]["resourceVersion"]
-            # After a failure the first events are old news, and a bookmark follows the last.
-            if self.failure is None or event["type"] == "BOOKMARK":
+    def _list_while_watching(self, pages: Iterator[Object]) -> None:
+        """The old copy stays in use. It lacks only what changed in the gap before the list."""
+        self._trust.extend()
+        newer: set[tuple[str, str]] = set()
+        with ThreadPoolExecutor(1, f"list-{self.resource}") as thread:
+            listed = thread.submit(self._collect, pages)
+            while not listed.done():
+                events = self._follow(_SHORT_WATCH_SECONDS)
+                newer.update(identity(e["object"]) for e in events if e["type"] != "BOOKMARK")
+                wait([listed], _FIRST_RETRY_SECONDS)
+        self._replace(listed.result(), newer)
+
+    def _watch(self, seconds: int) -> None:
+        for event in self._follow(seconds):
+            # After a long gap the first events are old news, and a bookmark follows the last.
+            if self.current or event["type"] == "BOOKMARK":
                 self._confirm()
         self._confirm()
 
-    def _read(self, item: Object) -> T | _Unreadable:
-        """One odd object must not take the rest of the cluster with it."""
-        try:
-            return self._trim(item)
-        except UnreadableError as error:
-            namespace, name = _identity(item)
-            if self._entry(namespace, name) != _Unreadable(str(error)):
-                about = fields(
-                    resource=self.resource, namespace=namespace, name=name, cause=str(error)
-                )
-                log.warning("unreadable object", extra=about)
-            return _Unreadable(str(error))
-
-    def _store(self, namespace: str, name: str, trimmed: T | _Unreadable) -> None:
-        if self._entry(namespace, name) != trimmed:
-            self.on_change(name)
-            self._objects.setdefault(namespace, {})[name] = trimmed
-            self.generation += 1
-
-    def _remove(self, namespace: str, name: str) -> None:
-        self._objects.get(namespace, {}).pop(name, None)
-        if not self._objects.get(namespace):
-            self._objects.pop(namespace, None)
-        self.generation += 1
+    def _follow(self, seconds: int) -> Iterator[Object]:
+        """Apply the events of one watch, and pass each on."""
+        watch = self._api.watch(self._path, self._version, seconds, self._query)
+        with watch as events, self._trust.watching():
+            for event in events:
+                if event["type"] == "DELETED":
+                    self._remove(event["object"])
+                elif event["type"] != "BOOKMARK":
+                    self._put(event["object"])
+                self._version = event["object"]["metadata"]["resourceVersion"]
+                yield event
 
 
-def _identity(item: Object) -> tuple[str, str]:
-    return item["metadata"].get("namespace", ""), item["metadata"]["name"]
+def _in_turns(pages: Iterator[Object]) -> Iterator[Object]:
+    while True:
+        with _TURN_TO_LIST:
+            time.sleep(_REST_SECONDS)
+            page = next(pages, None)
+        if page is None:
+            return
+        yield page
