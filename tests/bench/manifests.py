@@ -81,7 +81,9 @@ def cloud_node(random, index):
         **{f"cloud.example.com/property-{n}": f"value-{random.randrange(4)}" for n in range(12)},
     }
     others = {"ephemeral-storage": "95551679124", "hugepages-1Gi": "0", "hugepages-2Mi": "0"}
-    manifest = node(name, f"{cores * 1000 - 90}m", f"{cores * 3900}Mi", labels, others=others)
+    # Machines of one type differ by a few pages.
+    memory = f"{cores * 3900 * 1024 + 4 * random.randrange(8)}Ki"
+    manifest = node(name, f"{cores * 1000 - 90}m", memory, labels, others=others)
     manifest["metadata"]["annotations"] = {"node.alpha.kubernetes.io/ttl": "0"}
     manifest["spec"] |= {"providerID": f"cloud:///{zone}/i-{random.getrandbits(64):x}"}
     manifest["status"] |= {

@@ -17,7 +17,11 @@ from tests.harness.processes import Process, free_port
 _LABELS = {"podfit.io/mode": "enforce", "podfit.io/profile": "burst"}
 _LIMIT_RANGE = limit_range(min={"cpu": "5m"}, defaultRequest={"cpu": "100m", "memory": "128Mi"})
 _HARD = {"requests.cpu": "1k", "requests.memory": "4Ti", "pods": "1k"}
-_ZONES = [{}, *({"topology.kubernetes.io/zone": f"region-1{zone}"} for zone in "abc")]
+_SELECTORS = [
+    {},
+    *({"topology.kubernetes.io/zone": f"region-1{zone}"} for zone in "abc"),
+    *({"node.kubernetes.io/instance-type": f"general.{cores}x"} for cores in (8, 16, 32, 64)),
+]
 _TOLERANT = [{"key": "node.kubernetes.io/not-ready", "operator": "Exists"}]
 _MERGE = "application/merge-patch+json"
 
@@ -29,9 +33,13 @@ class Population:
         directory.mkdir()
         self._stack, self.size, self._random = stack, size, Random(3)
         self.plane = stack.enter_context(ControlPlane(directory, controllers=False))
-        self.api = api_endpoint(self.plane)
+        self._api_ports = (self.plane.port, free_port())
         self.namespaces = [f"team-{index}" for index in range(size)]
         self._nodes = [cloud_node(self._random, index) for index in range(size)]
+
+    @property
+    def api(self):
+        return api_endpoint(self.plane)
 
     async def fill(self):
         request, root = self.api.request, "/api/v1/namespaces"
@@ -47,9 +55,9 @@ class Population:
         self._nodes = [each["metadata"]["name"] for each in self._nodes]
 
     def start_podfit(self):
-        """Through a relay, so that its connections can be broken."""
+        """Through a relay, so that its API server can be replaced."""
         plane, port = self.plane, free_port()
-        command = [sys.executable, "-m", "tests.bench.relay", port, plane.port]
+        command = [sys.executable, "-m", "tests.bench.relay", port, *self._api_ports]
         self.relay = Process(command, plane.directory / "relay.log")
         self._stack.callback(self.relay.kill)
         wait_until_listening(self.relay, port)
@@ -61,12 +69,17 @@ class Population:
         self.seconds_to_ready = time.monotonic() - started
         self.endpoint = Endpoint(self.podfit.url, self.podfit.certificate)
 
+    def start_next_api_server(self):
+        """Returns the earlier one. podfit stays with that until it is killed."""
+        (port,) = set(self._api_ports) - {self.plane.port}
+        return self.plane.start_next_api_server(port)
+
     def reviews(self):
-        """Endless, and spread over all namespaces and four placements."""
+        """Endless, and spread over all namespaces and eight placements."""
         random, requests = Random(4), []
         for namespace in itertools.islice(itertools.cycle(self.namespaces), 5000):
             manifest = service_pod(
-                random, nodeSelector=random.choice(_ZONES), tolerations=_TOLERANT
+                random, nodeSelector=random.choice(_SELECTORS), tolerations=_TOLERANT
             )
             requests.append(self.endpoint.request(review(manifest, namespace)))
         return itertools.cycle(requests)

@@ -83,6 +83,14 @@ class ControlPlane(contextlib.ExitStack):
 
         eventually(ready, seconds=120)
 
+    def start_next_api_server(self, port):
+        """On the same etcd, as in a rolling upgrade. Returns the earlier one, still running."""
+        earlier, self.port = self.apiserver, port
+        self.apiserver = self._run("kube-apiserver", *earlier.command[1:], f"--secure-port={port}")
+        self.kube.http.base_url = f"https://127.0.0.1:{port}"
+        self.wait_until_ready()
+        return earlier
+
     def _start(self):
         certificate, key, tokens = (
             self.directory / name for name in ("apiserver.crt", "apiserver.key", "tokens.csv")
