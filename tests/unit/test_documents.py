@@ -96,6 +96,11 @@ def test_a_repeated_key_can_be_an_error(text):
         documents(text, unique_keys=True)
 
 
+def test_manifests_joined_without_a_separator_are_refused_rather_than_lost():
+    with pytest.raises(DocumentError, match=r"line 3: `kind` appears twice; put `---` between"):
+        documents("kind: Pod\nspec: {}\nkind: Job\nspec: {}")
+
+
 def test_overriding_a_merged_key_is_no_repetition():
     text = "a: &x {cpu: 1}\nb: {<<: *x, cpu: 2}"
 

@@ -119,10 +119,12 @@ class _Reader:
             if key == "<<" and not getattr(event, "style", None):
                 mapping |= _merged(value, event)
                 continue
-            if self._unique_keys:
-                if key in written:
-                    raise ParseError(f"the key {quoted(key)} appears twice", _line(event))
-                written.add(key)
+            # kubectl would keep the last object, and lose the others without a word.
+            if key in written and (depth, key) == (1, "kind"):
+                raise ParseError("`kind` appears twice; put `---` between objects", _line(event))
+            if key in written and self._unique_keys:
+                raise ParseError(f"the key {quoted(key)} appears twice", _line(event))
+            written.add(key)
             mapping[key] = value
         return mapping
 
