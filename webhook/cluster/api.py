@@ -173,15 +173,29 @@ def _client(kubeconfig: str | None, context: str | None) -> ApiClient:
             kube_config.load_incluster_config(configuration)
         else:
             kube_config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
-    except (kube_config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
-        # A YAML error would quote the file, credentials and all.
-        cause = "it is not YAML" if isinstance(error, yaml.YAMLError) else error
+    except Exception as error:  # noqa: BLE001 - the library trips over files of another shape
+        cause = _why_unusable(error)
         raise KubeconfigError(
             f"cannot use {kubeconfig or 'the default kubeconfig'}: {cause}"
         ) from None
     # Once set, it is not looked up in the environment again, which takes a third of each call.
     configuration.proxy = configuration.proxy
     return ApiClient(configuration)
+
+
+def _why_unusable(error: Exception) -> str:
+    match error:
+        # Its message would quote the file, credentials and all.
+        case yaml.YAMLError() | UnicodeError():
+            return "it is not YAML"
+        case TypeError() | AttributeError() | LookupError():
+            return "it is not a kubeconfig"
+        case OSError(strerror=str(cause)):
+            return cause
+        case kube_config.ConfigException() if "No configuration found" in str(error):
+            return "there is no such file"
+    # So would the rest of this one.
+    return str(error).partition("/{")[0]
 
 
 def _event(line: bytes) -> Object:
