@@ -17,7 +17,7 @@ from tests.bench.manifests import RATIO
 from tests.builders import container, pod, review
 from tests.harness.control_plane import ControlPlane
 from tests.harness.podfit import Podfit, registered, write_certificate
-from tests.harness.processes import Process, eventually, free_port
+from tests.harness.processes import Process, Service, eventually, free_port
 
 NONE, NULL, CEL, KOPF, PODFIT = "no admission", "null", "MutatingAdmissionPolicy", "Kopf", "podfit"
 # podfit's usual work on a Tekton pod, in place of the rule.
@@ -64,21 +64,13 @@ def _cpu(manifest, side):
     return [parse_quantity(each["resources"].get(side, {}).get("cpu")) for each in containers]
 
 
-class Arena(contextlib.ExitStack):
+class Arena(Service):
     """A context manager. `contenders` is by name."""
 
     def __init__(self, directory):
         super().__init__()
         self._directory = directory
         self.contenders = {}
-
-    def __enter__(self):
-        try:
-            self._start()
-        except BaseException:
-            self.close()
-            raise
-        return self
 
     def as_received(self, manifest):
         """With the defaults and managed fields that the API server gives it before a webhook."""

@@ -8,7 +8,7 @@ from datetime import timedelta
 import httpx
 
 from tests.harness.kube import Kube
-from tests.harness.processes import Process, eventually, free_port
+from tests.harness.processes import Process, Service, eventually, free_port
 from tests.harness.tools import tool
 from webhook.tls.issue import self_signed
 
@@ -18,7 +18,7 @@ _CONTROLLERS = (
 )
 
 
-class ControlPlane(contextlib.ExitStack):
+class ControlPlane(Service):
     """A context manager. `controllers=False` runs only etcd and the API server."""
 
     def __init__(self, directory, *, controllers=True, apiserver_flags=()):
@@ -27,14 +27,6 @@ class ControlPlane(contextlib.ExitStack):
         self.port = free_port()
         self._controllers = controllers
         self._apiserver_flags = apiserver_flags
-
-    def __enter__(self):
-        try:
-            self._start()
-        except BaseException:
-            self.close()
-            raise
-        return self
 
     def write_kubeconfig(self, name, token, port=None):
         cluster = {

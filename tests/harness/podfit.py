@@ -12,7 +12,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.builders import container, pod
-from tests.harness.processes import Process, eventually, free_port
+from tests.harness.processes import Process, Service, eventually, free_port
 from webhook.tls.issue import self_signed
 
 PODFIT = (sys.executable, "-m", "webhook")
@@ -26,7 +26,7 @@ def write_certificate(directory):
     return certificate, key
 
 
-class Podfit(contextlib.ExitStack):
+class Podfit(Service):
     """A context manager that yields once podfit is ready, or with `ready=False` merely alive."""
 
     host = "127.0.0.1"
@@ -37,7 +37,7 @@ class Podfit(contextlib.ExitStack):
         self.url = f"https://127.0.0.1:{self.port}/mutate"
         self.certificate, self.key = write_certificate(directory)
         self._probe = "/readyz" if ready else "/healthz"
-        self._start = lambda: Process(
+        self._launch = lambda: Process(
             [
                 *command,
                 "serve",
@@ -52,17 +52,12 @@ class Podfit(contextlib.ExitStack):
             env,
         )
 
-    def __enter__(self):
+    def _start(self):
         trust = ssl.create_default_context(cafile=self.certificate)
         self.http = self.enter_context(httpx.Client(verify=trust, trust_env=False, timeout=30))
-        self.process = self._start()
+        self.process = self._launch()
         self.callback(self.process.kill)
-        try:
-            self.wait_for(self._probe)
-        except BaseException:
-            self.close()
-            raise
-        return self
+        self.wait_for(self._probe)
 
     def wait_for(self, probe):
         def passes():

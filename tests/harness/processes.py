@@ -33,6 +33,18 @@ class Process:
             raise RuntimeError(f"{self.command[0]} has exited:\n{self.output()[-3000:]}")
 
 
+class Service(contextlib.ExitStack):
+    """A context manager that also undoes a `_start` which has failed halfway."""
+
+    def __enter__(self):
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+
 def memory_mib(process):
     """Resident memory, now and at its peak, as Linux reports it."""
     lines = Path(f"/proc/{process.popen.pid}/status").read_text().splitlines()
