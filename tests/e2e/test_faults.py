@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import signal
 import threading
 import time
@@ -19,7 +20,7 @@ from tests.harness.faulty_cluster import (
 )
 from tests.harness.pod_stream import LABELS, LIMIT_RANGE, PodStream
 from tests.harness.processes import eventually
-from webhook.cluster.api import PAGE_SIZE
+from webhook.cluster.api import PAGE_SIZE, Api
 from webhook.cluster.trust import TRUSTED_SECONDS
 
 
@@ -97,6 +98,60 @@ def test_odd_constraints_harm_no_other_namespace(cluster, stream):
     eventually(lambda: cluster.sizes(odd) == ["100m/400m"])
 
 
+def test_an_object_nested_deeper_than_the_parser_goes_is_watched_and_listed(cluster):
+    kube, namespace = cluster.kube, cluster.kube.namespace(LABELS)
+    cluster.wait_until_cached(namespace)
+    path = f"/api/v1/namespaces/{namespace}/limitranges"
+    managed = {"manager": "x", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    metadata = {"name": "deep", "managedFields": [managed | {"fieldsV1": {"f:x": "hole"}}]}
+    deep = '{"f:a":' * 1100 + "{}" + "}" * 1100
+    body = json.dumps(LIMIT_RANGE | {"metadata": metadata}).replace('"hole"', deep)
+    created = kube.http.post(path, content=body, headers={"Content-Type": "application/json"})
+    assert created.text.count('"f:a"') == 1100
+
+    eventually(lambda: cluster.sizes(namespace) == ["100m/300m"])
+    (page,) = Api(kube.kubeconfig).pages(path)
+
+    assert page["items"][0]["spec"] == LIMIT_RANGE["spec"]
+    assert not cluster.logged("cache interrupted", "depth")
+    kube.http.delete(f"{path}/deep")
+
+
+def test_a_page_that_is_turned_away_does_not_start_the_list_again(cluster, release):
+    refusals, seen = [429], len(cluster.proxy.calls)
+    cluster.proxy.on_call = lambda call: "continue" in call.query and refusals and refusals.pop()
+    api = Api(str(cluster.plane.directory / "podfit.kubeconfig"))
+
+    pages = list(api.pages("/apis/scheduling.k8s.io/v1/priorityclasses", {"limit": 1}))
+
+    assert [len(page["items"]) for page in pages] == [1, 1]
+    assert sum(call.query.get("limit") == "1" for call in cluster.proxy.calls[seen:]) == 3
+
+
+def test_a_watch_that_ends_early_counts_as_broken(cluster, release):
+    cluster.proxy.on_call = lambda call: call.is_watch and call.query.update(timeoutSeconds=1)
+    cluster.proxy.cut()
+
+    eventually(lambda: cluster.logged("cache interrupted", "ended early"))
+
+
+def test_a_watch_that_falls_behind_loses_its_trust(cluster, stream):
+    kube, namespace = cluster.kube, cluster.kube.namespace(LABELS)
+    cluster.wait_until_cached(namespace)
+    # Larger than the pieces that the proxy passes on, so that each event takes several.
+    padding = {"name": "backlog", "annotations": {"padding": "x" * 200_000}}
+    backlog = kube.create(LIMIT_RANGE | {"metadata": padding}, kube.namespace()).body
+    cluster.proxy.on_event = lambda call: time.sleep(0.02 * call.path.endswith("limitranges"))
+    for number in range(40):
+        kube.patch(kube.path(backlog), {"metadata": {"labels": {"number": str(number)}}})
+    kube.create(LIMIT_RANGE, namespace)
+
+    eventually(lambda: cluster.age("limitranges") > TRUSTED_SECONDS)
+
+    assert cluster.sizes(namespace) == ["100m/300m"]
+    kube.delete(kube.path(backlog))
+
+
 def test_a_broken_watch_resumes_without_a_list_and_misses_nothing(cluster, stream, release):
     namespace = cluster.kube.namespace(LABELS)
     cluster.wait_until_cached(namespace)
@@ -160,10 +215,12 @@ def test_silent_connections_are_noticed_and_replaced(cluster, stream):
     cluster.proxy.silence()
     cluster.kube.create(LIMIT_RANGE, namespace)
 
-    def age():
-        return cluster.podfit.metric("podfit_cache_age_seconds", resource="limitranges")
-
-    eventually(lambda: age() > TRUSTED_SECONDS or cluster.logged("cache interrupted", "timed out"))
+    eventually(
+        lambda: (
+            cluster.age("limitranges") > TRUSTED_SECONDS
+            or cluster.logged("cache interrupted", "timed out")
+        )
+    )
     assert cluster.sizes(namespace) in (["100m/300m"], ["100m/100m"])
     cluster.wait_until_cached(namespace)
     assert cluster.sizes(namespace) == ["100m/300m"]

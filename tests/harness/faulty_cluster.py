@@ -105,5 +105,8 @@ class FaultyCluster:
             if line["message"] == message and cause in line.get("cause", "")
         ]
 
+    def age(self, resource):
+        return self.podfit.metric("podfit_cache_age_seconds", resource=resource)
+
     def skipped(self):
         return self.podfit.metric("podfit_reviews_skipped_total", reason="unavailable")

@@ -19,6 +19,8 @@ from kubernetes import config as kube_config
 from kubernetes.client import ApiClient, ApiException, Configuration
 from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME
 
+from webhook.cluster.deep_json import parse_answer
+
 Object = dict[str, Any]
 Query = Mapping[str, str | int]
 
@@ -31,6 +33,8 @@ _LONGEST_RETRY_AFTER_SECONDS = 60
 _RELOAD_SECONDS = 1.0
 # Enough for every watch and every live read at once.
 _CONNECTIONS_KEPT = 32
+_TRIES_PER_PAGE = 3
+_PASSING_REFUSALS = (429, 500, 502, 503, 504)
 
 
 class ApiError(Exception):
@@ -82,18 +86,27 @@ class Api:
         timeout: float = _READ_SECONDS,
     ) -> Object:
         with self._response(method, path, query, timeout, body, content_type) as response:
-            answer: Object = orjson.loads(response.data)
-            return answer
+            return parse_answer(response.data)
 
     def pages(self, path: str, query: Query | None = None) -> Iterator[Object]:
         """A collection, page by page. All pages are of one resource version."""
         query = {"limit": PAGE_SIZE, **(query or {})}
-        while True:
-            page = self.get(path, query)
+        page = self.get(path, query)
+        while token := page["metadata"].get("continue"):
             yield page
-            if not (token := page["metadata"].get("continue")):
-                return
-            query["continue"] = token
+            page = self._later_page(path, {**query, "continue": token})
+        yield page
+
+    def _later_page(self, path: str, query: Query) -> Object:
+        """A long list would never end if one refusal in hundreds sent it back to its start."""
+        for _ in range(_TRIES_PER_PAGE - 1):
+            try:
+                return self.get(path, query)
+            except ApiError as error:
+                if error.status not in _PASSING_REFUSALS:
+                    raise
+                time.sleep(error.retry_after or 1)
+        return self.get(path, query)
 
     @contextmanager
     def watch(
@@ -107,8 +120,9 @@ class Api:
             "resourceVersion": version,
             "timeoutSeconds": seconds,
         }
+        not_before = time.monotonic() + seconds * 0.9
         with self._response("GET", path, query, seconds + _CONNECT_SECONDS) as response:
-            yield map(_event, response)
+            yield _events(response, not_before)
 
     @contextmanager
     def _response(
@@ -198,11 +212,13 @@ def _why_unusable(error: Exception) -> str:
     return str(error).partition("/{")[0]
 
 
-def _event(line: bytes) -> Object:
-    event: Object = orjson.loads(line)
-    if event["type"] == "ERROR":
-        raise ApiError(event["object"].get("message", ""), event["object"].get("code"))
-    return event
+def _events(response: urllib3.HTTPResponse, not_before: float) -> Iterator[Object]:
+    for event in map(parse_answer, response):
+        if event["type"] == "ERROR":
+            raise ApiError(event["object"].get("message", ""), event["object"].get("code"))
+        yield event
+    if time.monotonic() < not_before:
+        raise ApiError("the watch ended early")
 
 
 def _pause(response: urllib3.HTTPResponse) -> int:

@@ -6,9 +6,9 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from http import HTTPStatus
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from prometheus_client import Counter, Gauge
 
@@ -21,15 +21,18 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# After a failure, the sooner a watch ends, the sooner it confirms the copy.
+# After trouble, the sooner a watch ends, the sooner it confirms the copy.
 _SHORT_WATCH_SECONDS = 1
+# A watch that ends later than this has fallen behind.
+_LAG_SECONDS = 1
 # The first two retries are in time to keep the copy trusted.
 _FIRST_RETRY_SECONDS = 0.02
 _RETRY_FACTOR = 3
 _LONGEST_RETRY_SECONDS = 10.0
-# A list that nothing waits for leaves the interpreter to reviews: one page at a time, and a rest.
-_TURN_TO_LIST = threading.Lock()
-_REST_SECONDS = 0.01
+# Lists that nothing waits for leave the interpreter to reviews. Together they start one page
+# in this time, which is about twice what a page takes.
+_SECONDS_PER_PAGE = 0.02
+_NEXT_PAGE = threading.Lock()
 
 _AGE = Gauge(
     "podfit_cache_age_seconds", "Time since the API server last confirmed the cache.", ["resource"]
@@ -38,6 +41,11 @@ _FAILURES = Counter("podfit_cache_failures_total", "Lists and watches that faile
 _UNREADABLE = Gauge(
     "podfit_cache_unreadable_objects", "Objects that podfit cannot make sense of.", ["resource"]
 )
+
+
+class _Watched(NamedTuple):
+    changed: set[tuple[str, str]]
+    on_time: bool
 
 
 class Mirror(Store[T]):
@@ -81,33 +89,30 @@ class Mirror(Store[T]):
     def _run(self) -> None:
         delay = _FIRST_RETRY_SECONDS
         while True:
-            asked_to_wait = 0
             try:
                 if self._list_due:
                     self._list()
-                seconds = WATCH_SECONDS if self.failure is None else _SHORT_WATCH_SECONDS
-                started = time.monotonic()
-                self._watch(seconds)
-                # One that ends early, even without an error, must not be retried at once.
-                if time.monotonic() - started > seconds / 2:
-                    delay = _FIRST_RETRY_SECONDS
-                    continue
+                self._watch()
+                delay = _FIRST_RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - this thread must outlive any surprise
                 self._note_failure(error)
                 asked_to_wait = error.retry_after if isinstance(error, ApiError) else 0
-            time.sleep(asked_to_wait + delay * random.uniform(0.5, 1))
-            delay = min(delay * _RETRY_FACTOR, _LONGEST_RETRY_SECONDS)
+                time.sleep(asked_to_wait + delay * random.uniform(0.5, 1))
+                delay = min(delay * _RETRY_FACTOR, _LONGEST_RETRY_SECONDS)
 
     def _note_failure(self, error: Exception) -> None:
         status = error.status if isinstance(error, ApiError) else None
         self.failure = str(error) if isinstance(error, ApiError) else type(error).__name__
-        disconnected = isinstance(error, ApiError) and status is None
-        if not disconnected and status != HTTPStatus.GONE:
-            self._trust.withdraw()
-        # A new list is the sure way back, even to a restored etcd. But a connection that has only
-        # just broken needs none, and it is the last thing that an overloaded server needs.
-        if not (disconnected and self.current) and status != HTTPStatus.TOO_MANY_REQUESTS:
+        # A new list is the sure way back, even to a restored etcd.
+        if status == HTTPStatus.GONE:
             self._list_due = True
+        elif isinstance(error, ApiError) and status is None:
+            # A connection that has only just broken needs none.
+            self._list_due |= not self.current
+        else:
+            self._trust.withdraw()
+            # It is the last thing that an overloaded server needs.
+            self._list_due |= status != HTTPStatus.TOO_MANY_REQUESTS
         _FAILURES.labels(self.resource).inc()
         log.log(
             logging.INFO if status == HTTPStatus.GONE else logging.WARNING,
@@ -124,13 +129,15 @@ class Mirror(Store[T]):
 
     def _list(self) -> None:
         self.on_list()
-        rest = self._api.pages(self._path, {**(self._query or {}), "limit": self._page_size})
-        first = next(rest)
+        # Until the first list has ended there are no reviews to hold up.
+        limit = self._page_size if self.synced else PAGE_SIZE
+        pages = self._api.pages(self._path, {**(self._query or {}), "limit": limit})
+        first = next(pages)
         self._version = first["metadata"]["resourceVersion"]
         if self.current and first["metadata"].get("continue"):
-            self._list_while_watching(itertools.chain([first], _in_turns(rest)))
+            self._list_while_watching(itertools.chain([first], _paced(pages)))
         else:
-            self._replace(self._collect(itertools.chain([first], rest)))
+            self._replace(self._collect(itertools.chain([first], pages)))
         self._list_due = False
         self._confirm()
         self.synced = True
@@ -139,39 +146,49 @@ class Mirror(Store[T]):
         """The old copy stays in use. It lacks only what changed in the gap before the list."""
         self._trust.extend()
         newer: set[tuple[str, str]] = set()
-        with ThreadPoolExecutor(1, f"list-{self.resource}") as thread:
-            listed = thread.submit(self._collect, pages)
+        listed = _in_background(lambda: self._collect(pages))
+        try:
             while not listed.done():
-                events = self._follow(_SHORT_WATCH_SECONDS)
-                newer.update(identity(e["object"]) for e in events if e["type"] != "BOOKMARK")
-                wait([listed], _FIRST_RETRY_SECONDS)
+                newer |= self._follow(_SHORT_WATCH_SECONDS).changed
+        finally:
+            wait([listed])
         self._replace(listed.result(), newer)
 
-    def _watch(self, seconds: int) -> None:
-        for event in self._follow(seconds):
-            # After a long gap the first events are old news, and a bookmark follows the last.
-            if self.current or event["type"] == "BOOKMARK":
-                self._confirm()
-        self._confirm()
+    def _watch(self) -> None:
+        all_well = self.failure is None and self._trust.age() < _LAG_SECONDS
+        if self._follow(WATCH_SECONDS if all_well else _SHORT_WATCH_SECONDS).on_time:
+            self._confirm()
 
-    def _follow(self, seconds: int) -> Iterator[Object]:
-        """Apply the events of one watch, and pass each on."""
+    def _follow(self, seconds: int) -> _Watched:
+        changed = set()
         watch = self._api.watch(self._path, self._version, seconds, self._query)
         with watch as events, self._trust.watching():
+            due = time.monotonic() + seconds + _LAG_SECONDS
             for event in events:
-                if event["type"] == "DELETED":
-                    self._remove(event["object"])
-                elif event["type"] != "BOOKMARK":
-                    self._put(event["object"])
-                self._version = event["object"]["metadata"]["resourceVersion"]
-                yield event
+                item = event["object"]
+                if event["type"] != "BOOKMARK":
+                    (self._remove if event["type"] == "DELETED" else self._put)(item)
+                    changed.add(identity(item))
+                self._version = item["metadata"]["resourceVersion"]
+        return _Watched(changed, on_time=time.monotonic() < due)
 
 
-def _in_turns(pages: Iterator[Object]) -> Iterator[Object]:
-    while True:
-        with _TURN_TO_LIST:
-            time.sleep(_REST_SECONDS)
-            page = next(pages, None)
-        if page is None:
-            return
+def _paced(pages: Iterator[Object]) -> Iterator[Object]:
+    for page in pages:
         yield page
+        with _NEXT_PAGE:
+            time.sleep(_SECONDS_PER_PAGE)
+
+
+def _in_background(work: Callable[[], T]) -> Future[T]:
+    """An executor's thread would hold up the exit until a page had timed out."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # noqa: BLE001 - it is raised again by `result`
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="list", daemon=True).start()
+    return outcome

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# A dead connection looks like a quiet one, so only the end of a watch proves that it was alive.
-WATCH_SECONDS = 5
-TRUSTED_SECONDS = WATCH_SECONDS + 1
+# A dead connection looks like a quiet one, and an event may be old news. Only a watch that ends
+# on time proves that nothing is outstanding.
+WATCH_SECONDS = 4
+TRUSTED_SECONDS = 6
 _TRUSTED_SECONDS_WHILE_LISTING = 12
 # Time to open the next watch, on a new connection if need be.
 GAP_SECONDS = 0.5
