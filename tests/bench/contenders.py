@@ -22,6 +22,7 @@ from tests.harness.processes import Process, Service, eventually, free_port
 NONE, NULL, CEL, KOPF, PODFIT = "no admission", "null", "MutatingAdmissionPolicy", "Kopf", "podfit"
 # podfit's usual work on a Tekton pod, in place of the rule.
 FOLDING = "podfit, folding"
+TUNED_NULL = "null, tuned"
 
 _POLICY_API = "admissionregistration.k8s.io/v1beta1"
 _POLICY_FLAGS = ("--feature-gates=MutatingAdmissionPolicy=true", f"--runtime-config={_POLICY_API}")
@@ -45,7 +46,7 @@ class Contender(NamedTuple):
         requests, got = _cpu(written, "requests"), _cpu(admitted, "limits")
         if self.name == FOLDING:
             assert sum(_cpu(admitted, "requests")) == max(requests), self.name
-        elif self.name == NULL:
+        elif self.name in (NULL, TUNED_NULL):
             assert got[0] == parse_quantity(null_webhook.LIMIT), self.name
         else:
             ratio = 0 if self.name == NONE else RATIO
@@ -83,6 +84,7 @@ class Arena(Service):
         self._add(NONE, self.kube.namespace())
         self._start_policy()
         self._start_webhook(NULL, "null_webhook")
+        self._start_webhook(TUNED_NULL, "tuned_null_webhook")
         self._start_webhook(KOPF, "kopf_webhook")
         podfit = self.enter_context(Podfit(self._directory, f"--kubeconfig={self.kube.kubeconfig}"))
         podfit.register(self.kube)
@@ -111,9 +113,8 @@ class Arena(Service):
         self.callback(process.kill)
         wait_until_listening(process, port)
         url, namespace = f"https://127.0.0.1:{port}/mutate", self.kube.namespace()
-        self.enter_context(
-            registered(self.kube, name.lower(), url, certificate, **_only(namespace))
-        )
+        hook = module.replace("_", "-")
+        self.enter_context(registered(self.kube, hook, url, certificate, **_only(namespace)))
         self._add(name, namespace, Endpoint(url, certificate), process)
 
     def _start_policy(self):

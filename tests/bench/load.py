@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from random import Random
 
-from tests.bench.contenders import FOLDING, KOPF, NULL, PODFIT
+from tests.bench.contenders import FOLDING, KOPF, NULL, PODFIT, TUNED_NULL
 from tests.bench.manifests import service_pod, tekton_pod
 from tests.bench.report import cpu_seconds, has_patch, median_ms, p99_ms
 
@@ -37,7 +37,7 @@ async def _entrants(arena, names, pods):
 
 async def _throughput(arena, report, random, rounds):
     pods = [service_pod(random) for _ in range(5 * _DISTINCT_PODS)]
-    entrants = await _entrants(arena, (NULL, KOPF, PODFIT), pods)
+    entrants = await _entrants(arena, (NULL, TUNED_NULL, KOPF, PODFIT), pods)
     count, seconds, cpu = defaultdict(int), defaultdict(float), defaultdict(float)
     for each, requests in entrants * rounds:
         before = cpu_seconds(each.process)
@@ -57,7 +57,7 @@ async def _throughput(arena, report, random, rounds):
 
 async def _tail(arena, report, random, rounds):
     pods = [tekton_pod(random) for _ in range(_DISTINCT_PODS)]
-    entrants = await _entrants(arena, (NULL, KOPF, PODFIT, FOLDING), pods)
+    entrants = await _entrants(arena, (NULL, TUNED_NULL, KOPF, PODFIT, FOLDING), pods)
     replies, cpu = defaultdict(list), defaultdict(float)
     # Kopf falls ever further behind at this rate, which one round is enough to show.
     keeping_up = [entrant for entrant in entrants if entrant[0].name != KOPF]

@@ -1,4 +1,4 @@
-"""The least that a FastAPI webhook can do: parse the review, and return a fixed patch."""
+"""A FastAPI webhook as one would first write it: parse the review, and return a fixed patch."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ from webhook.listeners import Server
 
 LIMIT = "8"
 _PATCH = [{"op": "add", "path": "/spec/containers/0/resources/limits", "value": {"cpu": LIMIT}}]
-_ANSWER = {
+ANSWER = {
     "allowed": True,
     "patchType": "JSONPatch",
     "patch": base64.b64encode(json.dumps(_PATCH).encode()).decode(),
@@ -24,7 +24,7 @@ app = FastAPI(openapi_url=None)
 async def mutate(request: Request):
     review = await request.json()
     uid = review.pop("request")["uid"]
-    return JSONResponse(review | {"response": {"uid": uid, **_ANSWER}})
+    return JSONResponse(review | {"response": {"uid": uid, **ANSWER}})
 
 
 if __name__ == "__main__":

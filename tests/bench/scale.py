@@ -18,7 +18,7 @@ _WATCHED = 5
 # Makes the version of every watched kind an old one.
 _ANY_WRITE = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "any-"}}
 QUIET, CHANGING = "quiet", "100 changes a second"
-RELIST, EARLY_RELIST = "relisting everything", "of which, until only Nodes are left"
+RELIST, EARLY_RELIST = "relisting everything", "relisting, until only Nodes are left"
 OUTAGE = "relisting after an outage"
 
 
@@ -61,7 +61,10 @@ async def run(directory, report, effort):
     report.at_most("large cluster, peak MiB resident", peak, 128)
     report.at_most("large cluster, review time, x small", medians[1] / medians[0], 1.1)
     report.at_most("large cluster, seconds until ready", large.seconds_to_ready, 15)
-    for state in (CHANGING, RELIST, OUTAGE):
+    # One that is left as written is quick, and would flatter the p99.
+    unsized = sum(not has_patch(each) for state in (CHANGING, RELIST) for each in replies[state])
+    report.at_most("reviews left as written, changing or relisting", unsized, 0)
+    for state in (CHANGING, RELIST, EARLY_RELIST, OUTAGE):
         report.at_most(f"p99, {state}, x quiet", p99_ms(replies[state]) / p99_ms(replies[QUIET]), 3)
 
 
