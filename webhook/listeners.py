@@ -37,12 +37,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Connection(HttpToolsProtocol):
-    """On its own, uvicorn waits for a request for ever, and keeps headers of any length."""
+    """On its own, uvicorn waits for a request for ever, and keeps any headers and trailers."""
 
     _timer: asyncio.TimerHandle | None = None
     _receiving = False
-    # None once the head is complete.
-    _head_bytes: int | None = 0
+    # Everything in this request but its body.
+    _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -57,15 +57,14 @@ class _Connection(HttpToolsProtocol):
         if not self._receiving:
             self._receiving = True
             self._drop_after(REQUEST_SECONDS)
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
+        self._head_bytes += len(data)
         super().data_received(data)
-        if (self._head_bytes or 0) > MAX_HEAD_BYTES:
+        if self._head_bytes > MAX_HEAD_BYTES:
             self.transport.abort()
 
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes -= len(body)
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._receiving, self._head_bytes = False, 0

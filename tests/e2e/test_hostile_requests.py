@@ -11,9 +11,9 @@ import pytest
 
 from tests.builders import container, pod, review
 from tests.harness.podfit import Podfit
-from tests.harness.processes import memory_mib
+from tests.harness.processes import eventually, memory_mib
 from webhook.listeners import MAX_HEAD_BYTES
-from webhook.server.app import MAX_BODY_BYTES
+from webhook.server.intake import LARGE_BODY_BYTES, MAX_BODY_BYTES
 from webhook.server.protocol import MAX_VALUES
 
 NAMESPACE = {
@@ -90,7 +90,9 @@ def test_the_largest_legal_reviews_are_answered_in_bounded_memory(server):
     with ThreadPoolExecutor(8) as threads:
         replies = list(threads.map(lambda _: post(server, body), range(8)))
 
-    assert all("larger than 1 MiB" in left_as_written(reply) for reply in replies)
+    causes = [left_as_written(reply) for reply in replies]
+    assert all("larger than 1 MiB" in cause or "busy" in cause for cause in causes)
+    assert any("larger than 1 MiB" in cause for cause in causes)
     assert memory_mib(server.process)["peak"] < 200
 
 
@@ -131,20 +133,42 @@ def test_an_enormous_quantity_is_never_computed(server, quantity):
     assert "requests 'cpu'" in left_as_written(reply)
 
 
-def test_slow_clients_hold_up_no_ordinary_review(server):
+def test_slow_clients_hold_up_no_other_review(server):
     heads = ["Content-Le", "Content-Length: 100\r\n\r\n{", "Content-Length: 9000000\r\n\r\n{"]
     with contextlib.ExitStack() as stack:
         waiting = [stack.enter_context(begin_request(server, head)) for head in heads * 20]
 
+        large = with_argument(b'"%s"' % (b"x" * 2 * LARGE_BODY_BYTES))
+
         assert is_serving(server)
+        assert "patch" in post(server, large).json()["response"]
         for connection in waiting:
             connection.setblocking(False)
             with pytest.raises(ssl.SSLWantReadError):
                 connection.recv(1)
 
 
-def test_endless_headers_end_the_connection(server):
-    with begin_request(server, "Padding: ") as connection, contextlib.suppress(ConnectionError):
+def test_unfinished_bodies_share_one_budget(server):
+    counted = server.metric("podfit_reviews_skipped_total", reason="busy")
+    large = with_argument(b'"%s"' % (b"x" * 900_000))
+    with contextlib.ExitStack() as stack:
+        for _ in range(50):
+            connection = begin_request(server, f"Content-Length: {len(large)}\r\n\r\n")
+            stack.enter_context(connection).sendall(large[:-1])
+
+        assert is_serving(server)
+        eventually(lambda: "busy" in left_as_written(post(server, large)))
+    assert server.metric("podfit_reviews_skipped_total", reason="busy") == counted + 1
+    eventually(lambda: "patch" in post(server, large).json()["response"])
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["Padding: ", "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n0\r\nPadding: "],
+    ids=["headers", "trailers"],
+)
+def test_endless_headers_end_the_connection(server, start):
+    with begin_request(server, start) as connection, contextlib.suppress(ConnectionError):
         connection.sendall(b"x" * MAX_HEAD_BYTES)
         # Well before the time limit for a request, which would end it too.
         connection.settimeout(8)

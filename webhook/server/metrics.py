@@ -35,7 +35,15 @@ CONFIG_VALID = Gauge("podfit_config_valid", "0 while the config file is invalid.
 # A series that first appears at 1 shows no increase, so alerts would miss the first case.
 for _result in ("changed", "audited", "unchanged", "reapplied", "skipped"):
     REVIEWS.labels(_result)
-for _reason in ("not-pod-creation", "off", "bad-setting", "unreadable", "unavailable", "error"):
+for _reason in (
+    "not-pod-creation",
+    "off",
+    "bad-setting",
+    "unreadable",
+    "unavailable",
+    "busy",
+    "error",
+):
     SKIPPED.labels(_reason)
 BAD_SETTINGS.labels("none")
 

@@ -22,11 +22,13 @@ class NotAReviewError(ValueError):
     """The body cannot be answered, since it is no AdmissionReview."""
 
 
-class TooComplexError(NotAReviewError):
+class UnparsedError(NotAReviewError):
     """The body is not worth parsing. With a `review` it can be answered all the same."""
 
-    def __init__(self, cause: str, body: bytes | bytearray) -> None:
-        super().__init__(f"the review {cause}")
+    def __init__(self, cause: str, body: bytes | bytearray, reason: str = "unreadable") -> None:
+        super().__init__(cause)
+        # For the metric of skipped reviews.
+        self.reason = reason
         leading = _LEADING_UID.match(body)
         self.review = Review(leading[1].decode()) if leading else None
 
@@ -77,12 +79,12 @@ def parse_review(body: bytes | bytearray) -> Review:
 def _parse_json(body: bytes | bytearray) -> Any:
     # Counting overestimates, as strings hold these too. Each value takes two bytes or more.
     if len(body) > 2 * MAX_VALUES and sum(map(body.count, (b",", b"{", b"["))) > MAX_VALUES:
-        raise TooComplexError(f"holds more than {MAX_VALUES:,} values", body)
+        raise UnparsedError(f"the review holds more than {MAX_VALUES:,} values", body)
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg:
-            raise TooComplexError("is nested more than 1,024 deep", body) from None
+            raise UnparsedError("the review is nested more than 1,024 deep", body) from None
         raise NotAReviewError(f"the body is not JSON: {error}") from None
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -18,19 +17,18 @@ from webhook.logs import fields
 from webhook.patch import Operation, json_patch
 from webhook.server import metrics
 from webhook.server.protocol import Answer, Review
+from webhook.server.slow_lane import BUSY, BusyError, SlowLane, is_slow
 
 log = logging.getLogger(__name__)
 
 _LONGEST_NAME = 253
-# Clamping hundreds of containers to a quota can take a second, which other reviews must not wait.
-_CONTAINERS_SIZED_INLINE = 40
 
 
 class Reviewer:
     def __init__(self, config: ConfigFile, source: Source) -> None:
         self._config = config
         self._source = source
-        self._slow_lane = ThreadPoolExecutor(1, thread_name_prefix="large-pods")
+        self._slow_lane = SlowLane()
         metrics.declare_policies(config.engine.registry)
 
     async def answer(self, review: Review, deadline: float) -> Answer:
@@ -44,6 +42,8 @@ class Reviewer:
             return _skip(review, "unreadable", f"podfit cannot read it: {error}")
         except UnavailableError as error:
             return _skip(review, "unavailable", f"its namespace cannot be read: {error}")
+        except BusyError:
+            return _skip(review, "busy", BUSY)
         except Exception as error:  # noqa: BLE001 - a 500 would refuse the pod under `Fail`
             return _skip(review, "error", f"podfit failed with {type(error).__name__}", error)
         metrics.count_skip("not-pod-creation")
@@ -58,28 +58,23 @@ class Reviewer:
 
     async def _size(self, review: Review, deadline: float) -> Outcome:
         surroundings = await self._source.surroundings(review.namespace, deadline)
-        outcome = await self._run_engine(review, surroundings)
+        outcome = await self._run_engine(review, surroundings, deadline)
         if (
             outcome.wants_task_run
             and (owner := outcome.written.owner("TaskRun"))
             and (task_run := await self._source.task_run(review.namespace, owner, deadline))
         ):
-            return await self._run_engine(review, replace(surroundings, task_run=task_run))
+            surroundings = replace(surroundings, task_run=task_run)
+            return await self._run_engine(review, surroundings, deadline)
         return outcome
 
-    async def _run_engine(self, review: Review, surroundings: Surroundings) -> Outcome:
+    async def _run_engine(
+        self, review: Review, surroundings: Surroundings, deadline: float
+    ) -> Outcome:
         run = partial(self._config.engine.review, review.pod, surroundings, review.size)
-        if _container_count(review.pod) > _CONTAINERS_SIZED_INLINE:
-            return await asyncio.get_running_loop().run_in_executor(self._slow_lane, run)
+        if is_slow(review.pod):
+            return await self._slow_lane.run(run, review.size, deadline)
         return run()
-
-
-def _container_count(pod: object) -> int:
-    match pod:
-        case {"spec": dict(spec)}:
-            lists = spec.get("containers"), spec.get("initContainers")
-            return sum(len(each) for each in lists if isinstance(each, list))
-    return 0
 
 
 def _reapplied(review: Review) -> list[Operation]:

@@ -54,7 +54,7 @@ groups:
       - alert: PodfitSkippingPods
         expr: >-
           sum by (reason) (rate(podfit_reviews_skipped_total{job="podfit",
-          reason=~"error|unavailable|unreadable"}[5m])) > 0
+          reason=~"busy|error|unavailable|unreadable"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
