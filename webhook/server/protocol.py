@@ -16,6 +16,8 @@ _POD_KIND = {"group": "", "version": "v1", "kind": "Pod"}
 MAX_VALUES = 250_000
 # The API server writes the uid first, so a review can be answered without parsing it.
 _LEADING_UID = re.compile(rb'[^\[]{0,200}?"request": ?\{"uid": ?"([\w-]{1,64})"')
+# It writes the managed fields last in `metadata`.
+_MANAGED_FIELDS, _THEN_THE_SPEC = b',"managedFields":[', b']},"spec":{'
 
 
 class NotAReviewError(ValueError):
@@ -54,7 +56,7 @@ class Answer(NamedTuple):
 
 
 def parse_review(body: bytes | bytearray) -> Review:
-    envelope = _parse_json(body)
+    envelope = _parse_json(_without_managed_fields(body))
     if not isinstance(envelope, dict) or envelope.get("kind") != "AdmissionReview":
         raise NotAReviewError("the body is not an object of kind AdmissionReview")
     if (version := _text(envelope, "apiVersion")) != _API_VERSION:
@@ -74,6 +76,16 @@ def parse_review(body: bytes | bytearray) -> Review:
         dry_run=request.get("dryRun") is True,
         size=len(body),
     )
+
+
+def _without_managed_fields(body: bytes | bytearray) -> bytes | bytearray:
+    """They are half of a pod, and most of the time that parsing it takes."""
+    # No string can hold these bare quotes. With no other bracket between them, they are a pair.
+    start = body.find(_MANAGED_FIELDS)
+    end = body.find(b"]", start)
+    if start < 0 or not body.startswith(_THEN_THE_SPEC, end) or body.count(b"[", start, end) > 1:
+        return body
+    return body[:start] + body[end + 1 :]
 
 
 def _parse_json(body: bytes | bytearray) -> Any:
