@@ -29,10 +29,11 @@ _LAG_SECONDS = 1
 _FIRST_RETRY_SECONDS = 0.02
 _RETRY_FACTOR = 3
 _LONGEST_RETRY_SECONDS = 10.0
-# Lists that nothing waits for leave the interpreter to reviews. Together they start one page
-# in this time, which is about twice what a page takes.
-_SECONDS_PER_PAGE = 0.02
-_NEXT_PAGE = threading.Lock()
+# Lists that nothing waits for leave the interpreter to reviews: they take turns, and rest.
+_TURN = threading.Lock()
+_REST_SECONDS = 0.01
+# A page that hangs must not hold up the other lists.
+_LONGEST_TURN_SECONDS = 0.1
 
 _AGE = Gauge(
     "podfit_cache_age_seconds", "Time since the API server last confirmed the cache.", ["resource"]
@@ -174,10 +175,14 @@ class Mirror(Store[T]):
 
 
 def _paced(pages: Iterator[Object]) -> Iterator[Object]:
-    for page in pages:
+    while True:
+        with _TURN:
+            time.sleep(_REST_SECONDS)
+            fetched = _in_background(lambda: next(pages, None))
+            wait([fetched], _LONGEST_TURN_SECONDS)
+        if (page := fetched.result()) is None:
+            return
         yield page
-        with _NEXT_PAGE:
-            time.sleep(_SECONDS_PER_PAGE)
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:
