@@ -18,8 +18,13 @@ class Unreadable(NamedTuple):
     cause: str
 
 
+class Entry(NamedTuple, Generic[T]):
+    version: str
+    value: T | Unreadable
+
+
 # By namespace, then name.
-Entries = dict[str, dict[str, T | Unreadable]]
+Entries = dict[str, dict[str, Entry[T]]]
 
 
 class Store(Generic[T]):
@@ -37,11 +42,11 @@ class Store(Generic[T]):
 
     def get(self, name: str, namespace: str = "") -> T | None:
         found = self._entry(namespace, name)
-        return None if isinstance(found, Unreadable) else found
+        return None if found is None or isinstance(found.value, Unreadable) else found.value
 
     def by_name(self, namespace: str = "") -> Mapping[str, T]:
-        entries = self._entries.get(namespace, {}).copy()
-        return {name: each for name, each in entries.items() if not isinstance(each, Unreadable)}
+        entries = self._entries.get(namespace, {}).copy().items()
+        return {name: each for name, (_, each) in entries if not isinstance(each, Unreadable)}
 
     def values(self, namespace: str = "") -> tuple[T, ...]:
         return tuple(self.by_name(namespace).values())
@@ -51,21 +56,24 @@ class Store(Generic[T]):
 
     def unreadable(self, namespace: str = "") -> dict[str, str]:
         """By name, the objects that `trim` refused, and why. The other methods leave them out."""
-        entries = self._entries.get(namespace, {}).copy()
-        return {name: each.cause for name, each in entries.items() if isinstance(each, Unreadable)}
+        entries = self._entries.get(namespace, {}).copy().items()
+        return {name: each.cause for name, (_, each) in entries if isinstance(each, Unreadable)}
 
     def _count_unreadable(self) -> int:
         return sum(
-            isinstance(each, Unreadable)
+            isinstance(each.value, Unreadable)
             for entries in list(self._entries.values())
             for each in list(entries.values())
         )
 
     def _put(self, item: Object) -> None:
-        (namespace, name), trimmed = identity(item), self._read(item)
-        if self._entry(namespace, name) != trimmed:
+        namespace, name = identity(item)
+        old, new = self._entry(namespace, name), self._read(item)
+        differs = old is None or old.value != new.value
+        if differs:
             self.on_change(name)
-            self._entries.setdefault(namespace, {})[name] = trimmed
+        self._entries.setdefault(namespace, {})[name] = new
+        if differs:
             self.changed.set()
 
     def _remove(self, item: Object) -> None:
@@ -78,9 +86,7 @@ class Store(Generic[T]):
         for page in pages:
             for item in page["items"] or ():
                 namespace, name = identity(item)
-                old, new = self._entry(namespace, name), self._read(item)
-                # Keeping the old object spares holding the whole collection twice.
-                listed.setdefault(namespace, {})[name] = old if old and old == new else new
+                listed.setdefault(namespace, {})[name] = self._read(item)
         return listed
 
     def _replace(self, listed: Entries[T], newer: Iterable[tuple[str, str]] = ()) -> None:
@@ -93,21 +99,27 @@ class Store(Generic[T]):
         self._entries = listed
         self.changed.set()
 
-    def _entry(self, namespace: str, name: str) -> T | Unreadable | None:
+    def _entry(self, namespace: str, name: str) -> Entry[T] | None:
         return self._entries.get(namespace, {}).get(name)
 
-    def _read(self, item: Object) -> T | Unreadable:
-        """One odd object must not take the rest of the cluster with it."""
+    def _read(self, item: Object) -> Entry[T]:
+        namespace, name = identity(item)
+        old, version = self._entry(namespace, name), item["metadata"]["resourceVersion"]
+        # A new list is mostly what podfit already has, and need not be read or held twice.
+        if old and old.version == version:
+            return old
+        value: T | Unreadable
         try:
-            return self._trim(item)
+            value = self._trim(item)
         except UnreadableError as error:
-            namespace, name = identity(item)
-            if self._entry(namespace, name) != Unreadable(str(error)):
+            # One odd object must not take the rest of the cluster with it.
+            value = Unreadable(str(error))
+            if old is None or old.value != value:
                 about = fields(
-                    resource=self.resource, namespace=namespace, name=name, cause=str(error)
+                    resource=self.resource, namespace=namespace, name=name, cause=value.cause
                 )
                 log.warning("unreadable object", extra=about)
-            return Unreadable(str(error))
+        return Entry(version, value)
 
 
 def identity(item: Object) -> tuple[str, str]:
