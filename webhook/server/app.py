@@ -1,6 +1,5 @@
 """The HTTP application that answers reviews."""
 
-import logging
 import re
 import time
 
@@ -8,20 +7,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.requests import ClientDisconnect
 
-from policies.core.warnings import as_warnings
-from webhook.logs import fields
 from webhook.server import metrics
 from webhook.server.intake import Intake, TooLargeError
-from webhook.server.protocol import (
-    Answer,
-    NotAReviewError,
-    UnparsedError,
-    parse_review,
-    render_answer,
-)
-from webhook.server.reviewer import Reviewer
-
-log = logging.getLogger(__name__)
+from webhook.server.protocol import NotAReviewError, UnparsedError, parse_review, render_answer
+from webhook.server.reviewer import Reviewer, left_as_written
 
 _TIMEOUT_PARAMETER = re.compile(rb"timeout=([0-9]{1,2})s")
 _DEFAULT_TIMEOUT_SECONDS = 3
@@ -60,9 +49,6 @@ async def _answer(request: Request, intake: Intake, reviewer: Reviewer) -> bytes
     except UnparsedError as error:
         if error.review is None:
             raise
-        metrics.count_skip(error.reason)
-        log.warning("pod left as written", extra=fields(cause=str(error)))
-        warnings = as_warnings([f"the pod is left as written, as {error}"])
-        return render_answer(error.review, Answer(warnings=warnings))
+        return render_answer(error.review, left_as_written(error.reason, str(error)))
     metrics.DURATION.observe(time.monotonic() - started)
     return content

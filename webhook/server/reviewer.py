@@ -39,13 +39,14 @@ class Reviewer:
                 metrics.REVIEWS.labels("reapplied").inc()
                 return Answer(patch)
         except UnreadableError as error:
-            return _skip(review, "unreadable", f"podfit cannot read it: {error}")
+            return left_as_written("unreadable", f"podfit cannot read it: {error}", review)
         except UnavailableError as error:
-            return _skip(review, "unavailable", f"its namespace cannot be read: {error}")
+            return left_as_written("unavailable", f"its namespace cannot be read: {error}", review)
         except BusyError:
-            return _skip(review, "busy", BUSY)
+            return left_as_written("busy", BUSY, review)
         except Exception as error:  # noqa: BLE001 - a 500 would refuse the pod under `Fail`
-            return _skip(review, "error", f"podfit failed with {type(error).__name__}", error)
+            cause = f"podfit failed with {type(error).__name__}"
+            return left_as_written("error", cause, review, error)
         metrics.count_skip("not-pod-creation")
         return Answer()
 
@@ -82,9 +83,13 @@ def _reapplied(review: Review) -> list[Operation]:
     return json_patch(edit) if edit else []
 
 
-def _skip(review: Review, reason: str, cause: str, error: Exception | None = None) -> Answer:
+def left_as_written(
+    reason: str, cause: str, review: Review | None = None, error: Exception | None = None
+) -> Answer:
+    """Count it, log it and warn of it. There is no `review` if the body was not parsed."""
     metrics.count_skip(reason)
-    log.warning("pod left as written", extra=_about(review, cause=cause), exc_info=error)
+    about = _about(review, cause=cause) if review else fields(cause=cause)
+    log.warning("pod left as written", extra=about, exc_info=error)
     return Answer(warnings=as_warnings([f"the pod is left as written, as {cause}"]))
 
 
