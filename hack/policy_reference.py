@@ -1,4 +1,4 @@
-"""Writes docs/policies.md from the policies' docstrings and settings: `make docs`."""
+"""Writes docs/reference/policies.md from the policies' docstrings and settings: `make docs`."""
 
 import inspect
 
@@ -7,7 +7,7 @@ from policies.core.settings.config import BUILTIN_PROFILES
 from policies.core.settings.registry import Registry, builtin_policies, settings_model
 from tests.harness.tools import ROOT
 
-PAGE = ROOT / "docs" / "policies.md"
+PAGE = ROOT / "docs/reference/policies.md"
 
 INTRODUCTION = """\
 <!-- Generated from policies/*.py by `make docs`. -->
@@ -15,7 +15,8 @@ INTRODUCTION = """\
 
 Policies run in the order below, each on the result of those before it. All but `step-fold` cover
 init containers and sidecars too. [Configuration](configuration.md) says how to turn them on, and
-[the guard](guarantees.md#the-guard) fits what they propose into what the namespace allows.
+[the guard](../design/guarantees.md#the-guard) fits what they propose into what the namespace
+allows.
 
 Arithmetic is exact: CPU in whole millicores, bytes whole, and a positive value never rounds to 0.
 A limit of `0` reads as absent; a request of `0` is kept and gives no ratio.

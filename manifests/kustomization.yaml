@@ -1,4 +1,4 @@
-# The chart with its default values. Set the image in an overlay: see docs/install.md.
+# The chart with its default values. Set the image in an overlay: see docs/guide/install.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

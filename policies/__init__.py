@@ -1,4 +1,7 @@
-"""The API for writing a policy. The built-in policies use nothing else. See docs/plugins.md."""
+"""The API for writing a policy. The built-in policies use nothing else.
+
+See docs/reference/plugins.md.
+"""
 
 from policies.core.model.lookups import Key
 from policies.core.model.pod import Container, Pod

@@ -32,7 +32,7 @@ class StartupBoostSettings(Settings):
 class StartupBoost(Policy):
     """Gives a pod more CPU while it starts.
 
-    The [controller](controller.md) resizes the pod in place, once it is Ready or at the timeout,
+    The controller resizes the pod in place, once it is Ready or at the timeout,
     to the sizes that it would have had without the boost. Until then it carries the label
     `podfit.io/boosted`. A container with no CPU limit gets none.
 

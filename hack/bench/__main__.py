@@ -13,13 +13,13 @@ from hack.bench import admission, chart
 from hack.bench.parts import LONG_PARTS, USUAL_PARTS, measure
 from tests.harness.tools import ROOT
 
-_PAGE = ROOT / "docs" / "performance.md"
+_PAGE = ROOT / "docs/design/benchmarks.md"
 
 
 @click.command(help=__doc__, epilog=f"These run only when named: {', '.join(LONG_PARTS)}.")
 @click.argument("parts", nargs=-1, type=click.Choice(USUAL_PARTS + LONG_PARTS))
 @click.option("--quick", is_flag=True, help="Do about a tenth of the work, to try a part out.")
-@click.option("--update-docs", is_flag=True, help="Put the figures in docs/performance.md.")
+@click.option("--update-docs", is_flag=True, help="Put the figures in docs/design/benchmarks.md.")
 def main(parts, quick, update_docs):
     if quick and update_docs:
         raise click.UsageError("the figures of --quick are too rough for --update-docs")

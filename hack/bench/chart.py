@@ -1,4 +1,4 @@
-"""The chart in docs/performance.md."""
+"""The chart in docs/design/benchmarks.md."""
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure

@@ -26,7 +26,7 @@ def cpu_seconds(process):
 
 
 class Table(NamedTuple):
-    """What one part of the benchmark has measured. docs/performance.md has it under this title."""
+    """What one part of the benchmark has measured."""
 
     title: str
     # By row, then by column.

@@ -1,1 +1,4 @@
-"""Replays usage traces through right-size's estimator and its peers. See docs/right-size.md."""
+"""Replays usage traces through right-size's estimator and its peers.
+
+The figures are in docs/design/benchmarks.md.
+"""

@@ -1,6 +1,6 @@
 """From a container's measurements to its requests. CPU is in millicores, and memory in MiB.
 
-The constants were chosen with `make replay`; docs/right-size.md has the figures.
+The constants were chosen with `make replay`; docs/design/benchmarks.md has the figures.
 """
 
 import math

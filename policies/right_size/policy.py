@@ -55,7 +55,7 @@ class RightSize(Policy):
     """Sets requests from what the same workload has used.
 
     It needs the controller's learning job, which keeps a usage history for each workload;
-    [right-size.md](right-size.md) says how to set that up and how the sizes are worked out.
+    [the guide](../guide/right-size.md) says how to set that up and how sizes are worked out.
 
     It never lowers a limit. A container keeps its request, with the reason, while its history is
     too short, stale or unreadable, and when a `resourceFieldRef` reads that request. When the

@@ -55,8 +55,8 @@ class StepFold(Policy):
     limit.
 
     Tekton itself divides a task-level `computeResources`, or a LimitRange's default request, over
-    the steps. Such [shares](guarantees.md#tektons-shares) count as the undivided amount, so
-    they are not folded again.
+    the steps. Such [shares](../design/guarantees.md#tektons-shares) count as the undivided amount,
+    so they are not folded again.
 
     With `argo`, a containerSet's total is the heaviest set of containers that its dependencies
     let overlap, and under `largest` that set keeps its requests. A diamond of 1, then 2 beside 1,

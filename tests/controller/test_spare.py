@@ -318,7 +318,7 @@ def test_a_dry_run_reports_and_neither_offers_nor_evicts(plane, tmp_path, metric
 def test_the_documented_commands_take_the_offers_off(kube, machines, tmp_path):
     offering, _never_offered = machines(2)
     offer_by_hand(offering)
-    page = (ROOT / "docs" / "controller.md").read_text()
+    page = (ROOT / "docs/guide/spare-capacity.md").read_text()
     (script,) = re.findall(r"```sh\n(for node in .*?)```", page, re.DOTALL)
     env = {"PATH": str(Path(tool("kubectl")).parent), "KUBECONFIG": kube.kubeconfig}
     env["HOME"] = str(tmp_path)

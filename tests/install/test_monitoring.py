@@ -156,7 +156,7 @@ def test_the_docs_name_every_metric_and_alert_and_no_others():
         r'(?:Counter|Gauge|Histogram)\(\s*"(podfit_\w+)"', ROOT.glob("webhook/**/*.py")
     )
 
-    assert declared - found(r"podfit_\w+", docs.glob("*.md")) == set()
-    assert found(r"\| `(podfit_\w+)", [docs / "metrics.md"]) - declared == set()
+    assert declared - found(r"podfit_\w+", docs.rglob("*.md")) == set()
+    assert found(r"\| `(podfit_\w+)", [docs / "reference/metrics.md"]) - declared == set()
     assert found(r"podfit_controller_\w+", (CHART / "files").iterdir()) - declared == set()
-    assert found(r"`(Podfit\w+)`", [docs / "metrics.md"]) == set(CASES)
+    assert found(r"`(Podfit\w+)`", [docs / "reference/metrics.md"]) == set(CASES)

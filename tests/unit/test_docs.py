@@ -5,7 +5,7 @@ import pytest
 from hack import policy_reference
 from tests.harness.tools import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_policy_reference_is_current():

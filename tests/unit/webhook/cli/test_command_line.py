@@ -38,7 +38,7 @@ def test_colour_is_for_terminals_that_want_it():
 
 
 def test_the_manual_shows_real_output():
-    assert run("explain", EXAMPLE).stdout in (ROOT / "docs" / "commands.md").read_text()
+    assert run("explain", EXAMPLE).stdout in (ROOT / "docs/reference/commands.md").read_text()
 
 
 def test_explain_imports_neither_the_server_nor_a_client():
