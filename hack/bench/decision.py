@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 import orjson
 
 from hack.bench.report import one_column
+from policies.core.model.selectors import Selector
 from tests.support.builders import container, node, pod
 from tests.support.snapshots import DEFAULT_RULES
 from webhook.controller.spare.decision import decide
 from webhook.controller.spare.reclaim import shortfall, victims
-from webhook.controller.spare.selector import Selector
 from webhook.controller.spare.snapshot import Snapshot, read_node, read_placed_pod
 from webhook.controller.usage.metrics_api import read_sample
 

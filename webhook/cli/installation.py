@@ -1,11 +1,9 @@
 """Finding podfit in a cluster, starting from its webhook configuration."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
 from policies.core.model.pod import Json
-from policies.core.model.selectors import satisfies
 from policies.core.settings.config import Config
 from policies.core.settings.registry import Registry
 from webhook.cluster.api import Api, Object
@@ -61,13 +59,6 @@ def _covers_pods(webhook: Object) -> bool:
     return any(
         {"CREATE", "*"} & {*rule["operations"]} and {"pods", "*", "*/*"} & {*rule["resources"]}
         for rule in webhook.get("rules") or ()
-    )
-
-
-def selects(selector: Json | None, labels: Mapping[str, str]) -> bool:
-    selector = selector or {}
-    return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
-        satisfies(labels.get(each["key"]), each) for each in selector.get("matchExpressions") or ()
     )
 
 

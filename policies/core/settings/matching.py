@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from policies.core.model.pod import Pod
-from policies.core.model.selectors import satisfies
 from policies.core.model.workload import controller_of, workload_of
 from policies.core.settings.rules import Rule
 
@@ -40,7 +39,7 @@ class RuleIndex:
             each["key"]
             for rule in rules
             for selector in rule.selectors.values()
-            for each in selector
+            for each in selector.requirements
         )
         self._by_text = lru_cache(_FACTS_REMEMBERED)(self._accepting_text)
         self._by_labels = lru_cache(_FACTS_REMEMBERED)(self._accepting_labels)
@@ -85,7 +84,7 @@ class RuleIndex:
         return sum(
             1 << index
             for index in _members(self._having[key])
-            if all(satisfies(labels.get(r["key"]), r) for r in self._rules[index].selectors[key])
+            if self._rules[index].selectors[key].matches(labels)
         )
 
     def _named_by(self, mask: int) -> tuple[Rule, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from policies.core.model.pod import Json
+from policies.core.model.selectors import Selector
 from policies.core.plugin.policy_settings import SettingError, read_word
 from policies.core.settings.profiles import (
     LABEL_VALUE,
@@ -39,7 +40,7 @@ class Rule:
     match: Json
     # By key of `match`, the entries of a list as one pattern, and a selector's requirements.
     patterns: Mapping[str, re.Pattern[str]]
-    selectors: Mapping[str, tuple[Json, ...]]
+    selectors: Mapping[str, Selector]
     settings: Profile = field(default_factory=dict)
     # False takes back an earlier rule's skip, and None has no say.
     skip: bool | None = None
@@ -78,7 +79,11 @@ def _rule(body: Mapping[str, Any], index: int, registry: Registry) -> Rule:
         name,
         match,
         {k: _pattern(k, match[k], f"{path}.match.{k}") for k in _GLOB_KEYS if k in match},
-        {k: tuple(_selector(match[k], f"{path}.match.{k}")) for k in _SELECTOR_KEYS if k in match},
+        {
+            k: Selector((*_selector(match[k], f"{path}.match.{k}"),))
+            for k in _SELECTOR_KEYS
+            if k in match
+        },
         read_profile(read_mapping(body.get("set"), f"{path}.set"), f"{path}.set", registry),
         _word(body["skip"], ("true", "false"), f"{path}.skip") == "true"
         if "skip" in body

@@ -9,6 +9,7 @@ from policies.core.engine.review import Engine, Outcome
 from policies.core.model.parsing import UnreadableError, read_pod
 from policies.core.model.pod import Json, Pod
 from policies.core.model.pod_status import as_reserved
+from policies.core.model.selectors import read_selector
 from policies.core.model.spare import is_opportunistic
 from policies.core.model.workload import Workload, workload_of
 from policies.core.record.annotation import RECORD_ANNOTATION
@@ -17,7 +18,6 @@ from policies.right_size.learned import NO_HISTORY
 from policies.startup_boost import StartupBoost
 from webhook.cli.audit.snapshot import Snapshot
 from webhook.cli.audit.tally import Audit, NamespaceTally, tally_of
-from webhook.cli.installation import selects
 from webhook.cli.preview.autoscalers import autoscalers_of, shifts
 from webhook.cli.preview.histories import Histories, why_not_right_sized, with_histories
 from webhook.cli.preview.installed import Installed
@@ -42,7 +42,7 @@ class Auditor:
         self._engine, self._trial_engine = _without_boost(engine), _without_boost(trial.engine)
         self._trial = trial
         self._assumed_nodes = snapshot.nodes_with_spare_capacity() if trial else None
-        self._namespace_selector = installed.namespace_selector
+        self._namespace_selector = read_selector(installed.namespace_selector)
         self._surroundings = lru_cache(1)(self._read_surroundings)
         self._forecast = QuotaForecast(engine)
         self._surge_pods = cache(self._read_surge_pods)
@@ -75,9 +75,9 @@ class Auditor:
         if "namespaces" in self._snapshot.cluster.forbidden:
             return NamespaceTally("unknown")
         actual, tried = self._surroundings(namespace)
-        if not selects(self._namespace_selector, tried.labels):
+        if not self._namespace_selector.matches(tried.labels):
             return NamespaceTally("excluded")
-        if not selects(self._namespace_selector, actual.labels):
+        if not self._namespace_selector.matches(actual.labels):
             return NamespaceTally("off")
         selection = self._engine.selection(actual.labels, namespace=namespace)
         return NamespaceTally(selection.mode, float(selection.pod_wide.enforce_percent))

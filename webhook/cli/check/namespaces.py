@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from policies.core.engine.review import Engine
 from policies.core.model.pod import Json
-from policies.core.model.selectors import satisfies
+from policies.core.model.selectors import Selector, read_selector, satisfies
 from policies.core.settings.registry import ENFORCE_PERCENT, MODE, PROFILE
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, own_entries
 from webhook.cli.check.findings import Finding
-from webhook.cli.installation import selects
 from webhook.cli.terminal import counted
 from webhook.cluster.api import Api
 
@@ -20,8 +19,8 @@ _SET_IN_THE_CHART = "Set the chart's value defaultMode, which changes both."
 class Namespaces:
     def __init__(self, api: Api, webhook: Json, engine: Engine, *, config_known: bool) -> None:
         self._api = api
-        self._selector = webhook.get("namespaceSelector")
-        self._label_needed = _demands_mode_label(self._selector or {})
+        self._selector = read_selector(webhook.get("namespaceSelector"))
+        self._label_needed = _demands_mode_label(self._selector)
         self._engine = engine
         self._config_known = config_known
         self._staged = 0
@@ -81,7 +80,7 @@ class Namespaces:
             if PREFIX + key not in labels:
                 text = f"Namespace {name} has {PREFIX}{key} as an annotation, which does nothing."
                 yield Finding("FAIL", text, "Make it a label:", f"{relabel} {PREFIX}{key}=VALUE")
-        own, called = own_entries(labels), selects(self._selector, labels)
+        own, called = own_entries(labels), self._selector.matches(labels)
         if not own and not called:
             return
         if MODE not in own and not self._config_known and called:
@@ -121,18 +120,17 @@ class Namespaces:
             )
 
 
-def _demands_mode_label(selector: Json) -> bool:
-    return PREFIX + MODE in (selector.get("matchLabels") or ()) or any(
-        each["key"] == PREFIX + MODE and not satisfies(None, each)
-        for each in selector.get("matchExpressions") or ()
+def _demands_mode_label(selector: Selector) -> bool:
+    return any(
+        each["key"] == PREFIX + MODE and not satisfies(None, each) for each in selector.requirements
     )
 
 
 def _idle_rules(rules: Sequence[Rule], labels: Mapping[str, Json]) -> Iterator[Finding]:
     def reaches(rule: Rule, namespace: str) -> bool:
         names = rule.patterns.get("namespaces")
-        selector = {"matchExpressions": rule.selectors.get("namespaceSelector")}
-        return bool(not names or names.match(namespace)) and selects(selector, labels[namespace])
+        selector = rule.selectors.get("namespaceSelector", Selector())
+        return bool(not names or names.match(namespace)) and selector.matches(labels[namespace])
 
     for rule in rules:
         if not any(reaches(rule, namespace) for namespace in labels):

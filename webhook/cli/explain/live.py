@@ -6,11 +6,11 @@ from dataclasses import replace
 from policies.core.engine.review import Engine
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
+from policies.core.model.selectors import read_selector
 from policies.core.text import quoted
 from webhook.cli.explain.explanation import Explanation
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.templates import Template, pod_counts
-from webhook.cli.installation import selects
 from webhook.cli.preview.cluster import ClusterReader
 from webhook.cli.preview.installed import Installed
 
@@ -67,9 +67,10 @@ class Live:
             return
         actual = replace(explanation.surroundings, labels=self._inputs.objects.labels[namespace])
         mode = engine.review({"metadata": pod.metadata, "spec": pod.spec}, actual).mode
-        if not selects(self._installed.namespace_selector, actual.labels):
+        selector = read_selector(self._installed.namespace_selector)
+        if not selector.matches(actual.labels):
             mode = "off"
-        if not selects(self._installed.namespace_selector, explanation.surroundings.labels):
+        if not selector.matches(explanation.surroundings.labels):
             yield f"this would not happen: the webhook leaves the namespace {namespace} out"
         elif mode != "enforce":
             yield f"this happens only in enforce mode, and the mode for these pods is {mode}"

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from rich.markdown import Markdown
 
 from policies.core.engine.review import Engine
-from policies.core.model.pod import Json
 from policies.core.plugin.policy import Policy
 from policies.core.plugin.policy_settings import KEEP, describe_settings
 from policies.core.settings.registry import settings_model
@@ -85,21 +84,11 @@ def _describe(rule: Rule) -> str:
     conditions = []
     for key, written in rule.match.items():
         if key in rule.selectors:
-            conditions.append(f"{key} {','.join(map(_requirement, rule.selectors[key])) or '{}'}")
+            conditions.append(f"{key} {str(rule.selectors[key]) or '{}'}")
         else:
             globs = written if isinstance(written, list) else [written]
             conditions.append(f"{key} {' or '.join(map(str, globs))}")
     return f"{', and '.join(effects)} {', with '.join(conditions) or 'every pod'}"
-
-
-def _requirement(requirement: Json) -> str:
-    """As in kubectl's `--selector`."""
-    key, operator, values = requirement["key"], requirement["operator"], requirement["values"]
-    if not values:
-        return str(key) if operator == "Exists" else f"!{key}"
-    if len(values) == 1:
-        return f"{key}{'=' if operator == 'In' else '!='}{values[0]}"
-    return f"{key} {operator.lower()} ({','.join(values)})"
 
 
 def _state(engine: Engine, policy: type[Policy]) -> str:

@@ -4,6 +4,7 @@ import logging
 import time
 from functools import partial
 
+from policies.core.model.selectors import Selector
 from policies.core.model.spare import SPARE
 from webhook.cluster.api import ApiError
 from webhook.cluster.watch import Watched
@@ -14,7 +15,6 @@ from webhook.controller.objects import MERGE_PATCH, NOT_FOUND
 from webhook.controller.spare.decision import Decision, NodeHistory, decide
 from webhook.controller.spare.evictor import Evictor
 from webhook.controller.spare.offer import Offer, Thresholds
-from webhook.controller.spare.selector import Selector
 from webhook.controller.spare.snapshot import Snapshot, read_node, read_placed_pod
 from webhook.controller.usage.load import NOTHING, Load
 from webhook.controller.usage.metrics_api import node_samples

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from policies.core.model.operating_system import labels_mean_windows
 from policies.core.model.parsing import UnreadableError, read_amounts, read_pod
 from policies.core.model.pod import Json
+from policies.core.model.selectors import Selector
 from policies.core.model.spare import SPARE
 from webhook.controller.objects import Ref, is_finished, read_ref
-from webhook.controller.spare.selector import Selector
 from webhook.controller.times import read_time, start_time
 from webhook.controller.usage.load import Load, Sample
 

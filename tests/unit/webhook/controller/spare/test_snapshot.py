@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from policies.core.model.selectors import Selector
 from tests.support.builders import WINDOWS, container, node, pod, sidecar
 from tests.support.snapshots import load
-from webhook.controller.spare.selector import Selector, parse_selector
 from webhook.controller.spare.snapshot import read_node, read_placed_pod
 from webhook.controller.times import read_time
 from webhook.controller.usage.load import Load
@@ -16,33 +16,6 @@ EARLY, LATE = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 def stored(manifest, **status):
     manifest["metadata"] |= {"name": "name", "uid": "1", "creationTimestamp": EARLY}
     return manifest | ({"status": status} if status else {})
-
-
-@pytest.mark.parametrize(
-    ("text", "matches"),
-    [
-        ("", True),
-        ("pool=batch", True),
-        (" pool == batch ,\n example.com/cores > 8", True),
-        ("pool=web", False),
-        ("pool!=web,zone!=a", True),
-        ("pool in (web, batch),!gpu", True),
-        ("pool notin (web,batch)", False),
-        ("pool,gpu", False),
-        ("example.com/cores<8", False),
-        ("role=", True),
-    ],
-)
-def test_selectors(text, matches):
-    labels = {"pool": "batch", "example.com/cores": "16", "role": ""}
-
-    assert parse_selector(text).matches(labels) == matches
-
-
-@pytest.mark.parametrize("text", ["pool: batch", "pool=a b", "pool in (a", "a,,b", "=x", "n>x"])
-def test_a_bad_selector_is_refused(text):
-    with pytest.raises(ValueError, match="is not a label selector"):
-        parse_selector(text)
 
 
 def test_a_node():
