@@ -54,6 +54,13 @@ def fill_from_prometheus(
 
 
 def _growth(samples: str) -> str:
-    """`increase` extrapolates, which overstates a burst of short runs, so it is only for resets."""
-    exact = f"max_over_time({samples}) - min_over_time({samples})"
-    return f"({exact} and resets({samples}) == 0) or increase({samples})"
+    """How much a counter grew, whether or not it started again from zero.
+
+    `increase` adds up to 1.1 scrape intervals at each end, which overstates a short burst. The
+    distance from the lowest sample to the highest is exact, but only without a reset, and Thanos
+    hides resets from `resets`. So the distance counts where extrapolation explains the difference.
+    """
+    distance = f"(max_over_time({samples}) - min_over_time({samples}))"
+    increase = f"increase({samples})"
+    least = f"{increase} * (1 - 2.2 / count_over_time({samples}))"
+    return f"({distance} <= {increase} >= {least}) or {increase}"
