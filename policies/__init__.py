@@ -16,7 +16,7 @@ from policies.core.model.quantity import (
     smallest_step,
 )
 from policies.core.model.spare import SPARE, as_spare, is_opportunistic
-from policies.core.model.workload import workload_of
+from policies.core.model.workload import is_service
 from policies.core.plugin.context import Context
 from policies.core.plugin.plan import Plan
 from policies.core.plugin.policy import Policy
@@ -35,6 +35,8 @@ from policies.core.plugin.setting_types import (
     parse_bytes,
     parse_cpu,
 )
+from policies.core.systems import steps_of, workload_of
+from policies.core.systems.system import Steps
 from policies.core.text import advice, quoted
 
 __all__ = [
@@ -58,11 +60,13 @@ __all__ = [
     "Settings",
     "Share",
     "Spelling",
+    "Steps",
     "advice",
     "as_spare",
     "format_number",
     "format_quantity",
     "is_opportunistic",
+    "is_service",
     "parse_bytes",
     "parse_cpu",
     "parse_quantity",
@@ -71,5 +75,6 @@ __all__ = [
     "scale_up",
     "setting",
     "smallest_step",
+    "steps_of",
     "workload_of",
 ]

@@ -10,13 +10,13 @@ from policies.core.apiserver.quotas import read_quota
 from policies.core.apiserver.surroundings import Surroundings, read_priority_class
 from policies.core.engine.review import Engine
 from policies.core.model.autoscalers import AUTOSCALERS, read_autoscaler
-from policies.core.model.lookups import TASK_RUN
 from policies.core.model.nodes import Nodes, read_node
 from policies.core.model.parsing import read_pod
 from policies.core.model.quantity import format_quantity
 from policies.core.plugin.policy import Policy
 from policies.core.settings.registry import MODE, Registry, validate_policy
 from policies.core.settings.selection import PREFIX
+from policies.core.systems.tekton import TASK_RUN
 
 __all__ = ["Result", "run_policy"]
 

@@ -9,12 +9,13 @@ import orjson
 
 from hack.bench.report import one_column
 from policies.core.model.selectors import Selector
+from policies.core.stored.pod import StoredPod
 from tests.support.builders import container, node, pod
 from tests.support.snapshots import DEFAULT_RULES
 from webhook.controller.spare.decision import decide
 from webhook.controller.spare.reclaim import shortfall, victims
-from webhook.controller.spare.snapshot import Snapshot, read_node, read_placed_pod
-from webhook.controller.usage.metrics_api import read_sample
+from webhook.controller.spare.snapshot import ClusterState, read_node, read_placed_pod
+from webhook.measuring.metrics_api import read_node_sample
 
 NODES, PODS, PASSES = 5_000, 50_000, 5
 START = 1_800_000_000
@@ -61,7 +62,7 @@ def _node_metrics(seconds, chance):
 def _summaries(nodes, pods):
     return (
         [read_node(orjson.loads(each), Selector()) for each in nodes],
-        [read_placed_pod(orjson.loads(each)) for each in pods],
+        [read_placed_pod(StoredPod(orjson.loads(each))) for each in pods],
     )
 
 
@@ -78,8 +79,8 @@ def run(_directory, _effort):
     for now in range(0, PASSES * 15, 15):
         items = _node_metrics(now, chance)
         started = time.perf_counter()
-        samples = {item["metadata"]["name"]: read_sample(item) for item in items}
-        decision = decide(Snapshot(START + now, nodes, pods, samples), DEFAULT_RULES, histories)
+        samples = {item["metadata"]["name"]: read_node_sample(item) for item in items}
+        decision = decide(ClusterState(START + now, nodes, pods, samples), DEFAULT_RULES, histories)
         evictions = sum(
             len(victims(shortfall(each, {}), each.candidates, {})) for each in decision.reclaims
         )

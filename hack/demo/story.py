@@ -4,6 +4,7 @@ import time
 
 from hack.demo import show
 from hack.demo.cluster import RULE
+from policies.core.model.times import read_time
 from tests.controller.cluster import events
 from tests.harness.processes import eventually
 from tests.harness.scheduling import count_bound
@@ -11,7 +12,6 @@ from tests.support.builders import container, node, pod, record_of
 from tests.support.commands import autoscaler, controller
 from tests.support.lifetimes import report_life
 from webhook.cli.terminal import say
-from webhook.controller.times import read_time
 
 COPIES = 10
 RUNS = 4

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from policies import CPU, MEMORY, format_quantity
+from policies import CPU, MEMORY
 from policies.right_size import estimator, stored
 from policies.right_size.estimator import DAY, RUNS_KEPT, Estimate, Measurement
 from policies.right_size.naming import history_name
-from policies.right_size.stored import UNITS, HistoryError, Json
+from policies.right_size.stored import UNITS, HistoryError, Json, StoredSeries
 
 # A measurement is stored as one line: end, id, seconds, use or "-", then any floor and limit.
 _LINE = re.compile(r"(\d{1,11}) (\S{1,12}) (\d{1,9}) (\d{1,9}|-)(?: (\d{1,9}) (\d{1,9}))?")
@@ -92,13 +92,12 @@ class History:
         containers: dict[str, dict[str, Any]] = {}
         for (name, resource), series in self._series.items():
             entry = _entry(series, resource, self._estimate(series, resource, now))
-            containers.setdefault(name, {"name": name})[resource] = entry
+            containers.setdefault(name, {"name": name})[resource] = entry.spelt(resource)
         updated = max(series.measurements[-1].end for series in self._series.values())
-        spec = {
-            "format": stored.FORMAT,
-            "workload": self.workload,
-            "service": self.service,
-            "updated": stored.format_time(updated),
+        head = stored.StoredHistory.model_construct(
+            format=1, workload=self.workload, service=self.service, updated=updated, containers=[]
+        )
+        spec = head.model_dump(mode="json") | {
             "days" if self.service else "runs": len(self.ids()),
             "sizes": _summary(containers.values()),
             "containers": list(containers.values()),
@@ -123,13 +122,8 @@ class History:
 def read_history(manifest: Json, now: float) -> History:
     """Raises HistoryError."""
     spec = stored.read_spec(manifest)
-    series = {
-        (name, resource): _read_series(stored.field(container, resource, dict), now)
-        for name, container in stored.read_containers(spec)
-        for resource in (CPU, MEMORY)
-        if resource in container
-    }
-    return History(stored.field(spec, "workload", str), stored.field(spec, "service", bool), series)
+    series = {key: _read_series(entry, now) for key, entry in spec.series().items()}
+    return History(spec.workload, spec.service, series)
 
 
 def _same_day(old: Measurement, new: Measurement, resource: str) -> Measurement:
@@ -144,23 +138,21 @@ def _same_day(old: Measurement, new: Measurement, resource: str) -> Measurement:
     )
 
 
-def _entry(series: _Series, resource: str, estimate: Estimate | None) -> dict[str, Any]:
-    def spelt(units: int) -> str:
-        return format_quantity(units * UNITS[resource], resource)
-
-    entry: dict[str, Any] = {"writtenAt": stored.format_time(series.written_at)}
-    if series.written is not None:
-        entry["written"] = format_quantity(series.written, resource)
-    if estimate:
-        entry |= {"measured": estimate.measured, "within": estimate.within}
-        entry |= {"used": spelt(estimate.used), "request": spelt(estimate.request)}
-        if estimate.cautious != estimate.request:
-            entry["cautious"] = spelt(estimate.cautious)
-    if floor := max(each.floor for each in series.measurements):
-        entry["floor"] = spelt(floor)
-    if limit := max(each.limit for each in series.measurements):
-        entry["limit"] = spelt(limit)
-    return entry | {"measurements": "".join(map(_line, series.measurements))}
+def _entry(series: _Series, resource: str, estimate: Estimate | None) -> StoredSeries:
+    request, cautious, measured, within, used = estimate or (0, 0, 0, 0, 0)
+    unit = UNITS[resource]
+    return StoredSeries.model_construct(
+        written=series.written,
+        written_at=series.written_at,
+        measured=measured,
+        within=within,
+        used=used * unit,
+        request=request * unit,
+        cautious=cautious * unit * (cautious != request),
+        floor=max(each.floor for each in series.measurements) * unit,
+        limit=max(each.limit for each in series.measurements) * unit,
+        measurements="".join(map(_line, series.measurements)),
+    )
 
 
 def _line(measurement: Measurement) -> str:
@@ -170,10 +162,9 @@ def _line(measurement: Measurement) -> str:
     return f"{end} {identity} {' '.join(spelt)}\n"
 
 
-def _read_series(entry: Json, now: float) -> _Series:
-    lines = stored.field(entry, "measurements", str).split("\n", RUNS_KEPT)
-    series = _Series(stored.read_amount(entry, "written"), stored.read_time(entry, "writtenAt"))
-    for line in filter(None, lines):
+def _read_series(entry: StoredSeries, now: float) -> _Series:
+    series = _Series(entry.written, entry.written_at)
+    for line in filter(None, entry.measurements.split("\n", RUNS_KEPT)):
         if (match := _LINE.fullmatch(line)) is None:
             raise HistoryError(f"its measurements are malformed, or more than {RUNS_KEPT}")
         end, identity, seconds, used, floor, limit = match.groups("0")
@@ -182,8 +173,8 @@ def _read_series(entry: Json, now: float) -> _Series:
             Measurement(int(end), identity, int(seconds), use, int(floor), int(limit))
         )
     latest = max([series.written_at, *(each.end for each in series.measurements)])
-    if latest > now + stored.CLOCK_SLACK_SECONDS or series.written_at < 0:
-        raise HistoryError("it holds a time that is in the future, or before 1970")
+    if latest > now + stored.CLOCK_SLACK_SECONDS:
+        raise HistoryError("it holds a time that is in the future")
     return series
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from policies import CPU, MEMORY, Key, Pod
-from policies.right_size.estimator import DAY, DAYS_KEPT, RUNS_KEPT
+from policies import Key, Pod
+from policies.right_size.estimator import DAY, DAYS_KEPT
 from policies.right_size.naming import history_name, workload_name
 from policies.right_size.stored import (
     CLOCK_SLACK_SECONDS,
@@ -14,16 +14,12 @@ from policies.right_size.stored import (
     KIND,
     HistoryError,
     Json,
-    field,
-    read_amount,
-    read_containers,
     read_spec,
-    read_time,
 )
 
 
-class Size(NamedTuple):
-    """One container's learned size for one resource, as amounts. See `Estimate`."""
+class Need(NamedTuple):
+    """What one container needs of one resource, as amounts. See `Estimate`."""
 
     # The request that the pod's author had written in the pods that were measured.
     written: int | None
@@ -36,11 +32,6 @@ class Size(NamedTuple):
     limit: int
 
 
-class Sizes(NamedTuple):
-    cpu: Size | None
-    memory: Size | None
-
-
 class Learned(NamedTuple):
     """The answer to a look-up of a history."""
 
@@ -49,7 +40,8 @@ class Learned(NamedTuple):
     service: bool = False
     # The Unix time of the latest measurement.
     updated: int = 0
-    containers: Mapping[str, Sizes] = MappingProxyType({})
+    # By container and resource.
+    needs: Mapping[tuple[str, str], Need] = MappingProxyType({})
     # Why no size can be taken from it, and whether that deserves a warning.
     problem: str | None = None
     warn: bool = False
@@ -81,25 +73,10 @@ def read_learned(manifest: Json) -> Learned:
     revision = str(manifest["metadata"].get("resourceVersion") or "unstored")
     try:
         spec = read_spec(manifest)
-        containers = {
-            sys.intern(name): Sizes(_size(entry, CPU), _size(entry, MEMORY))
-            for name, entry in read_containers(spec)
-        }
-        service = field(spec, "service", bool)
-        return Learned(revision, service, read_time(spec, "updated"), containers)
     except HistoryError as error:
         return Learned(revision, problem=f"its usage history cannot be read: {error}", warn=True)
-
-
-def _size(container: Json, resource: str) -> Size | None:
-    if resource not in container:
-        return None
-    entry = field(container, resource, dict)
-    measured, within = (field(entry, key, int, 0) for key in ("measured", "within"))
-    used, request, cautious, floor, limit = (
-        read_amount(entry, key) or 0 for key in ("used", "request", "cautious", "floor", "limit")
-    )
-    if not 0 <= within <= measured <= RUNS_KEPT or (measured and not request):
-        raise HistoryError(f"its {resource} size does not agree with its measurements")
-    written = read_amount(entry, "written")
-    return Size(written, measured, within, used, request, cautious or request, floor, limit)
+    needs = {
+        (sys.intern(name), resource): Need(*(getattr(series, field) for field in Need._fields))
+        for (name, resource), series in spec.series().items()
+    }
+    return Learned(revision, spec.service, spec.updated, needs)

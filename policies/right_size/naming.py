@@ -18,11 +18,6 @@ def workload_name(pod: Pod) -> str:
     return name if len(name) <= _LONGEST_WORKLOAD else f"{name[:200]}...{_digest(name)}"
 
 
-def is_service(pod: Pod) -> bool:
-    """Whether the pod runs until it is replaced, and so is measured by the day."""
-    return (pod.spec.get("restartPolicy") or "Always") == "Always"
-
-
 @lru_cache(maxsize=1024)
 def history_name(workload: str) -> str:
     """The name of the UsageHistory. A digest tells apart workloads that are spelt alike."""

@@ -15,12 +15,12 @@ from policies import (
     Settings,
     Spelling,
     format_quantity,
+    is_service,
     quoted,
     setting,
 )
 from policies.right_size.estimator import DAYS_KEPT, RUNS_KEPT, cpu_share
-from policies.right_size.learned import NO_HISTORY, Learned, Size, history_key
-from policies.right_size.naming import is_service
+from policies.right_size.learned import NO_HISTORY, Learned, Need, history_key
 
 _MEMO = "history"
 _RUN_COUNT = f"a whole number from 1 to {RUNS_KEPT}"
@@ -95,34 +95,36 @@ class RightSize(Policy):
     def _size_container(
         self, pod: Pod, container: Container, learned: Learned, context: Context, plan: Plan
     ) -> None:
-        sizes = learned.containers.get(container.name)
-        if sizes is None:
+        needs = {
+            resource: learned.needs.get((container.name, resource)) for resource in (CPU, MEMORY)
+        }
+        if not any(needs.values()):
             plan.withhold("it has not been measured while it worked", None, container, warn=False)
             return
-        for resource, size, is_on in (
-            (CPU, sizes.cpu, self.settings.cpu),
-            (MEMORY, sizes.memory, self.settings.memory),
+        for resource, need, is_on in (
+            (CPU, needs[CPU], self.settings.cpu),
+            (MEMORY, needs[MEMORY], self.settings.memory),
         ):
             if not is_on:
                 continue
             why: str | None
-            if size is None:
+            if need is None:
                 why = "it has not been measured while it worked"
-            elif size.written != context.written.by_name[container.name].request(resource):
+            elif need.written != context.written.by_name[container.name].request(resource):
                 why = "its request was changed since it was measured, so its history starts again"
             else:
-                limit = self._limit(container, resource, size, plan)
+                limit = self._limit(container, resource, need, plan)
                 if context.stays_guaranteed and limit and limit != container.limit(resource):
                     plan.set_request(container, resource, limit, "it follows the raised limit")
                     continue
-                why = self._request(pod, container, resource, size, limit, plan)
+                why = self._request(pod, container, resource, need, limit, plan)
             if why:
                 plan.withhold(why, f"requests.{resource}", container, warn=False)
 
-    def _limit(self, container: Container, resource: str, size: Size, plan: Plan) -> int | None:
+    def _limit(self, container: Container, resource: str, need: Need, plan: Plan) -> int | None:
         """The container's limit, raised if an OOM kill and the settings call for that."""
         limit = container.limit(resource)
-        wanted = min(size.limit, self.settings.oom_limit_max or 0)
+        wanted = min(need.limit, self.settings.oom_limit_max or 0)
         if resource == MEMORY and limit and wanted > limit:
             return plan.set_limit(container, MEMORY, wanted, "an earlier pod was OOM-killed")
         return limit
@@ -132,20 +134,20 @@ class RightSize(Policy):
         pod: Pod,
         container: Container,
         resource: str,
-        size: Size,
+        need: Need,
         limit: int | None,
         plan: Plan,
     ) -> str | None:
         """Proposes the request, or returns the reason for leaving it."""
         service, current = is_service(pod), container.request(resource)
         needed = min(self.settings.min_runs, DAYS_KEPT) if service else self.settings.min_runs
-        if size.measured < needed:
+        if need.measured < needed:
             return (
-                f"it has been measured in {size.measured} of the {_count(needed, service)} needed"
+                f"it has been measured in {need.measured} of the {_count(needed, service)} needed"
             )
         if pod.reads(container, "requests", resource):
             return "a resourceFieldRef reads the request, so the program's use would follow it"
-        amount, why = self._bounded(resource, size, current, service=service)
+        amount, why = self._bounded(resource, need, current, service=service)
         if limit and amount > limit:
             amount, why = limit, f"{why}; the limit allows no more"
         if amount > (current or 0) and not self.settings.raise_:
@@ -156,31 +158,31 @@ class RightSize(Policy):
         return None
 
     def _bounded(
-        self, resource: str, size: Size, current: int | None, *, service: bool
+        self, resource: str, need: Need, current: int | None, *, service: bool
     ) -> tuple[int, str]:
         settings = self.settings
         least = settings.cpu_min if resource == CPU else settings.memory_min
         most = settings.cpu_max if resource == CPU else settings.memory_max
-        amount = size.cautious if settings.caution == "high" else size.request
-        why, bound = _evidence(resource, size, service=service), ""
+        amount = (settings.caution == "high" and need.cautious) or need.request
+        why, bound = _evidence(resource, need, service=service), ""
         if least and amount < least:
             amount, bound = least, f"; right-size.{resource}-min applies"
         if most and amount > most:
             amount, bound = most, f"; right-size.{resource}-max applies"
         # The upper bound holds back a raise, but does not lower a container that ran out.
-        floor = min(size.floor, max(most, current or 0)) if most else size.floor
+        floor = min(need.floor, max(most, current or 0)) if most else need.floor
         if amount < floor:
-            had = format_quantity(size.floor, resource)
+            had = format_quantity(need.floor, resource)
             return floor, f"an earlier pod ran out of memory with {had}"
         return amount, why + bound
 
 
-def _evidence(resource: str, size: Size, *, service: bool) -> str:
-    periods = _count(size.measured, service)
-    if size.within < size.measured:
-        periods = f"{size.within} of {periods}"
+def _evidence(resource: str, need: Need, *, service: bool) -> str:
+    periods = _count(need.measured, service)
+    if need.within < need.measured:
+        periods = f"{need.within} of {periods}"
     # An idle container uses "1m or less", which reads better than "0 or less".
-    used = format_quantity(size.used or 1, resource)
+    used = format_quantity(need.used or 1, resource)
     if resource == MEMORY:
         return f"{periods} peaked at {used} or less"
     return f"{periods} needed {used} or less for {cpu_share(service=service):.0%} of the time"

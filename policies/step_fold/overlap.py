@@ -6,20 +6,13 @@ Sets of steps are bit masks, so a dense graph costs no more than a sparse one.
 """
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from graphlib import TopologicalSorter
+from collections.abc import Iterator, Sequence
 
 
-def all_earlier(dependencies: Mapping[int, Sequence[int]]) -> list[int]:
-    """For each step, those that end before it starts. Raises graphlib.CycleError."""
-    earlier = [0] * len(dependencies)
-    for step in TopologicalSorter(dependencies).static_order():
-        for dependency in dependencies[step]:
-            earlier[step] |= earlier[dependency] | 1 << dependency
-    return earlier
-
-
-def heaviest_overlap(earlier: Sequence[int], weights: Sequence[int]) -> list[int]:
+def heaviest_overlap(earlier: Sequence[int] | None, weights: Sequence[int]) -> list[int]:
+    """The indexes of those steps. `earlier` is as in `Steps`."""
+    if earlier is None:
+        return [weights.index(max(weights))]
     flow = _Handovers(earlier, weights)
     for step in range(len(weights)):
         while flow.needed[step] and flow.take_over(step):

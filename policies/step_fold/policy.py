@@ -10,13 +10,15 @@ from policies import (
     Pod,
     Policy,
     Settings,
+    Steps,
     format_quantity,
     setting,
     smallest_step,
+    steps_of,
 )
 from policies.step_fold.budget import BUDGET_ANNOTATION, read_budget
+from policies.step_fold.overlap import heaviest_overlap
 from policies.step_fold.shares import Claim, concentrate, spread
-from policies.step_fold.steps import Steps, find_steps
 
 
 class StepFoldSettings(Settings):
@@ -84,7 +86,11 @@ class StepFold(Policy):
     settings: StepFoldSettings
 
     def propose(self, pod: Pod, context: Context, plan: Plan) -> None:
-        steps = find_steps(pod, plan, argo=self.settings.argo)
+        try:
+            steps = steps_of(pod, graphs=self.settings.argo)
+        except ValueError as error:
+            plan.withhold(str(error))
+            return
         try:
             budget = read_budget(pod.annotations.get(BUDGET_ANNOTATION, ""))
         except ValueError as error:
@@ -116,7 +122,7 @@ class StepFold(Policy):
         if not any(requests) and budget is None:
             return
         weights = requests if any(requests) else [1] * len(requests)
-        holders = steps.heaviest(weights)
+        holders = heaviest_overlap(steps.earlier, weights)
         total = budget or sum(requests[index] for index in holders)
         if budget is None and (division := context.divisions.get(resource)):
             total = max(total, *division.needs.values())

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from policies.core.model.times import read_time
 from tests.controller.cluster import leads, running_controller, sized_namespace
 from tests.harness.processes import eventually
 from tests.harness.prometheus import Prometheus, scraping
@@ -13,7 +14,6 @@ from tests.harness.release import Release
 from tests.support.builders import container, pod, record_of, tekton_pod
 from tests.support.commands import autoscaler, flat, run
 from tests.support.lifetimes import on_node, owned_by, report_life
-from webhook.controller.times import read_time
 
 WEB = pod(container("app", "2/2", "2Gi/4Gi"))
 QUARTER = {"overcommit.cpu": "25", "overcommit.memory": "25"}

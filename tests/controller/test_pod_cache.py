@@ -9,14 +9,14 @@ def test_each_job_sees_its_own_summaries_whatever_the_others_select_or_fail_to_r
     for role in ("web", "odd", "batch"):
         kube.create(pod(container("app"), labels={"role": role}), namespace)
 
-    def role(manifest):
-        metadata = manifest["metadata"]
+    def role(stored):
+        metadata = stored.metadata
         return metadata["labels"]["role"] if metadata["namespace"] == namespace else None
 
-    def web_only(manifest):
-        if role(manifest) == "odd":
+    def web_only(stored):
+        if role(stored) == "odd":
             raise ValueError("unreadable")
-        return "seen" if role(manifest) == "web" else None
+        return "seen" if role(stored) == "web" else None
 
     cache, removed = PodCache(Api(kube.kubeconfig)), []
     narrow = cache.view(web_only, {"labelSelector": "role=web"})

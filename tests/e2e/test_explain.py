@@ -7,8 +7,8 @@ import pytest
 
 from policies import parse_quantity
 from policies.core.model.parsing import read_pod
-from policies.core.model.workload import workload_of
 from policies.core.record.annotation import RECORD_ANNOTATION
+from policies.core.systems import workload_of
 from tests.harness.processes import eventually
 from tests.harness.tools import MINOR
 from tests.support.builders import (

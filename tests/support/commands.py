@@ -5,7 +5,7 @@ import json
 from click.testing import CliRunner
 
 from policies.core.engine.review import Engine
-from policies.core.model.workload import workload_of
+from policies.core.systems import workload_of
 from tests.support.offline import registry
 from webhook.cli import podfit
 from webhook.cli.explain.inputs import Inputs

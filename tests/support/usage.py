@@ -4,11 +4,13 @@ import itertools
 import time
 from datetime import UTC, datetime
 
+from policies import is_service
 from policies.core.model.parsing import read_pod
+from policies.core.stored.pod import StoredPod
 from policies.right_size.estimator import DAY, Measurement
 from policies.right_size.history import History, Observation
-from policies.right_size.naming import is_service, workload_name
-from webhook.controller.learn.pods import read_observed_pod
+from policies.right_size.naming import workload_name
+from webhook.measuring.pods import read_observed_pod
 
 
 def history_of(manifest, uses, *, times=4, namespace="team", ago=0, **measurement):
@@ -72,7 +74,7 @@ def observed(manifest, status, created=0, **metadata):
     stored = {"namespace": "team", "name": "pod", "uid": str(created)}
     stored["creationTimestamp"] = stamp(created)
     metadata = manifest["metadata"] | stored | metadata
-    return read_observed_pod(manifest | {"metadata": metadata, "status": status})
+    return read_observed_pod(StoredPod(manifest | {"metadata": metadata, "status": status}))
 
 
 def scraped(namespace, pod, container, start, end, use, step=15):

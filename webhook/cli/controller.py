@@ -8,11 +8,11 @@ from typing import Any, get_args
 import click
 
 from policies.core.model.selectors import parse_selector
+from policies.core.model.times import read_duration
 from policies.core.plugin.setting_types import Number, Share, format_number
 from policies.core.text import quoted
 from webhook.cli import options, prometheus
 from webhook.cli.options import Command, option
-from webhook.controller.times import read_duration
 
 # The flags that each turn on one job.
 _JOBS = ("--startup-boost", "--spare-capacity", "--learn", "--account", "--events")

@@ -12,10 +12,11 @@ from urllib.parse import quote
 from policies.core.apiserver.limit_ranges import LimitRange, read_limit_range
 from policies.core.apiserver.quotas import Quota, read_quota
 from policies.core.apiserver.surroundings import Surroundings, read_priority_class
-from policies.core.model.lookups import TASK_RUN, Key
+from policies.core.model.lookups import Key
 from policies.core.model.pod import Json
 from policies.core.settings.registry import MODE
 from policies.core.settings.selection import PREFIX
+from policies.core.systems.tekton import TASK_RUN
 from webhook.cluster.api import Api, ApiError, Object
 from webhook.cluster.live import LiveReader
 from webhook.cluster.node_set import NodeSet

@@ -5,8 +5,9 @@ import json
 import math
 import os
 import subprocess
-from datetime import datetime
 from typing import Any
+
+from policies.core.model.times import read_time
 
 _CERTIFICATE = {"clientCertificateData": "client-certificate", "clientKeyData": "client-key"}
 
@@ -38,7 +39,7 @@ def run_plugin(user: dict[str, Any], cluster: dict[str, Any]) -> float:
         if status.get("token") or "clientKeyData" not in status:
             user["token"] = status["token"].split()[0]
         expiry = status.get("expirationTimestamp")
-        return datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
+        return read_time(expiry) if expiry else math.inf
     except OSError as error:
         hint = plugin.get("installHint") or ""
         raise ValueError(f"{name} cannot be run: {error.strerror}. {hint}".strip()) from None

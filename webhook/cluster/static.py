@@ -9,11 +9,12 @@ from typing import Any
 from policies.core.apiserver.limit_ranges import read_limit_range
 from policies.core.apiserver.quotas import read_quota
 from policies.core.apiserver.surroundings import Surroundings, read_priority_class
-from policies.core.model.lookups import TASK_RUN, Key
+from policies.core.model.lookups import Key
 from policies.core.model.nodes import Nodes, read_node
 from policies.core.model.operating_system import labels_mean_windows
 from policies.core.model.parsing import UnreadableError, read_strings
 from policies.core.model.pod import Json, Pod
+from policies.core.systems.tekton import TASK_RUN
 from policies.core.text import quoted
 from webhook.cluster.optional import MANIFEST_KINDS, providers_of
 from webhook.cluster.source import UnavailableError

@@ -2,12 +2,12 @@
 
 import time
 
+from policies.core.model.times import format_time
 from policies.core.text import printable, shortened
 from webhook.cluster.api import ApiError, Object
 from webhook.controller import metrics
 from webhook.controller.lease import Lease
 from webhook.controller.objects import CONFLICT, Ref
-from webhook.controller.times import now_text
 
 _MAX_MESSAGE = 1000
 _REPEAT_SECONDS = 600
@@ -42,7 +42,7 @@ class Events:
     def _write(
         self, metadata: Object, about: Object, severity: str, reason: str, message: str
     ) -> bool:
-        now = now_text()
+        now = format_time(time.time())
         event = {
             "metadata": metadata,
             "involvedObject": about,

@@ -6,10 +6,10 @@ import secrets
 import socket
 import time
 
+from policies.core.model.times import format_time
 from webhook.cluster.api import Api, ApiError, Object
 from webhook.controller import metrics
 from webhook.controller.objects import CONFLICT, NOT_FOUND
-from webhook.controller.times import now_text
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,8 @@ class Lease:
     def _take_if_free(self) -> None:
         started = time.monotonic()
         metadata = self._read()
-        spec = self._spec | {"renewTime": now_text(), "leaseDurationSeconds": self._seconds}
+        now = format_time(time.time(), "microseconds")
+        spec = self._spec | {"renewTime": now, "leaseDurationSeconds": self._seconds}
         if (holder := self._spec.get("holderIdentity")) != self.identity:
             self._held_until = -math.inf
             duration = self._spec.get("leaseDurationSeconds") or self._seconds

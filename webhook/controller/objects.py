@@ -27,7 +27,3 @@ class Ref(NamedTuple):
 def read_ref(kind: Literal["Pod", "Node"], manifest: Json) -> Ref:
     metadata = manifest["metadata"]
     return Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])
-
-
-def is_finished(pod: Json) -> bool:
-    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")

@@ -1,12 +1,18 @@
 """The one cache of pods, which all jobs share."""
 
+import logging
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
 from policies.core.model.parsing import UnreadableError
+from policies.core.stored.pod import StoredPod
 from webhook.cluster.api import Api, Object, Query
 from webhook.cluster.watch import Watched
+from webhook.controller.objects import read_ref
+from webhook.runtime.logs import fields
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -16,13 +22,13 @@ class PodCache:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._readers: list[Callable[[Object], Any]] = []
+        self._readers: list[Callable[[StoredPod], Any]] = []
         self._on_remove: list[Callable[[Any], None]] = []
         self._query: Query | None = None
 
     def view(
         self,
-        read: Callable[[Object], T | None],
+        read: Callable[[StoredPod], T | None],
         query: Query | None = None,
         on_remove: Callable[[T], None] = lambda _last: None,
     ) -> Callable[[], list[T]]:
@@ -51,14 +57,17 @@ class PodCache:
 
     def _summarize(self, manifest: Object) -> tuple[Any, ...] | None:
         """A pod that one job cannot read is still served to the others."""
-        summaries, cause = [], ""
+        summaries, cause, stored = [], "", StoredPod(manifest)
         for read in self._readers:
             try:
-                summaries.append(read(manifest))
+                summaries.append(read(stored))
             except ValueError as error:
                 summaries.append(None)
                 cause = str(error)
         if any(each is not None for each in summaries):
+            if cause:
+                about = fields(pod=str(read_ref("Pod", manifest)), cause=cause)
+                log.warning("a job leaves out a pod that it cannot read", extra=about)
             return tuple(summaries)
         if cause:
             raise UnreadableError(cause)

@@ -7,15 +7,15 @@ from functools import partial
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.policy_run import PolicyRun, run_guarded
-from policies.core.engine.tekton_shares import find_divisions
 from policies.core.guard.fitting import Safeguards
 from policies.core.guard.headroom import Headroom
 from policies.core.model.autoscalers import AUTOSCALERS, Autoscaler, autoscalers_key
 from policies.core.model.lookups import Lookups
 from policies.core.model.pod import Pod
-from policies.core.model.workload import workload_of
-from policies.core.plugin.context import Context, Division, Inquiries
+from policies.core.plugin.context import Context, Inquiries
 from policies.core.settings.pod_settings import Configured, PodSettings
+from policies.core.systems import origin_of, workload_of
+from policies.core.systems.system import Division
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Pipeline:
             around,
             frozenset(self.settings.skipped),
             self.settings.pod_wide.keep_guaranteed and around.qos_class(pod) == "Guaranteed",
-            find_divisions(pod, around, self.lookups),
+            origin_of(pod)[0].divisions(pod, around, self.lookups),
             _inquiries=inquiries,
         )
         runs = self._pass(context, mind_headroom=False)

@@ -4,18 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from policies.core.engine.asking import Failure, PolicyFailedError, ask
-from policies.core.engine.tekton_shares import divided_again, undivided
+from policies.core.engine.divisions import divided_again, undivided
 from policies.core.guard.exemptions import exemptions
 from policies.core.guard.fitting import Fit, Guard, Safeguards
 from policies.core.model.pod import Pod, QosClass
 from policies.core.model.quantity import format_quantity
 from policies.core.model.resources import Field, is_extended
 from policies.core.model.spare import is_opportunistic
-from policies.core.plugin.context import Context, Division
+from policies.core.plugin.context import Context
 from policies.core.plugin.plan import PlanError, Proposal, Proposed
 from policies.core.plugin.policy import Policy
 from policies.core.record.annotation import PRIORITY_FIELD, Change, PriorityChange, Withheld
 from policies.core.settings.pod_settings import Configured
+from policies.core.systems.system import Division
 
 Proposals = Mapping[Field, Proposal]
 

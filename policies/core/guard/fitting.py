@@ -27,7 +27,7 @@ from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.pod import Pod, QosClass
 from policies.core.model.quantity import CPU, MEMORY
 from policies.core.model.resources import SIDES, Field
-from policies.core.plugin.context import Division
+from policies.core.systems.system import Division
 
 _MOST_TRIED_ALONE = 20
 

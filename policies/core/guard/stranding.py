@@ -9,7 +9,7 @@ from policies.core.model.pod import Pod
 from policies.core.model.quantity import MEMORY, MIB, STORAGE, format_quantity, likely_slip
 from policies.core.model.resources import is_extended
 from policies.core.model.spare import SPARE, as_spare
-from policies.core.plugin.context import Division
+from policies.core.systems.system import Division
 
 # The container runtime itself needs some MiB to start a process, and logs count as storage.
 _LEAST_LIMITS = {MEMORY: 16 * MIB, STORAGE: MIB}

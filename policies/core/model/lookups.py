@@ -7,11 +7,7 @@ each kind of key: from a cache in the server, from files in `explain`, from list
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from policies.core.model.pod import Json, Pod
-
 T = TypeVar("T")
-
-TASK_RUN = "TaskRun"
 
 
 class Key(NamedTuple, Generic[T]):
@@ -51,10 +47,3 @@ class Lookups:
 def answering(answers: Mapping[Key[Any], Any]) -> Providers:
     """Providers of answers that have already been fetched."""
     return {key.kind: lambda _namespace, asked: answers.get(asked) for key in answers}
-
-
-def task_run_key(pod: Pod) -> Key[Json] | None:
-    """The key of the Tekton TaskRun that owns the pod, if one does."""
-    if (owner := pod.owner(TASK_RUN)) is None:
-        return None
-    return Key(TASK_RUN, *(str(owner.get(field) or "") for field in ("name", "apiVersion", "uid")))

@@ -3,25 +3,17 @@
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from policies.core.apiserver.resizing import resize_obstacle
 from policies.core.apiserver.surroundings import Surroundings
-from policies.core.model.lookups import Key, Lookups, task_run_key
+from policies.core.model.lookups import Key, Lookups
 from policies.core.model.pod import Container, Json, Pod
+from policies.core.systems.system import Division
+from policies.core.systems.tekton import task_run_key
 
 T = TypeVar("T")
 NodeQuestion = Callable[[Pod], int | None]
-
-
-class Division(NamedTuple):
-    """A request that Tekton has divided over a task's steps."""
-
-    # By name, what each step with a request may use while it is its turn.
-    needs: Mapping[str, int]
-    why: str
-    # False if the TaskRun could not be read, and a division is assumed to be safe.
-    is_certain: bool = True
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The kinds of value that a setting can take. Each can be spelt as a label value."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
 from policies.core.model.quantity import ONE, parse_quantity
+from policies.core.model.times import read_duration
 from policies.core.text import quoted
 
 _NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})?|\.[0-9]{1,9}")
-_DURATION = re.compile(r"(?:([0-9]{1,6})h)?(?:([0-9]{1,6})m)?(?:([0-9]{1,6})s)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,7 @@ def parse_bytes(text: str) -> int:
 
 
 def parse_seconds(text: str) -> int:
-    match = _DURATION.fullmatch("0s" if text == "0" else text)
-    if not text or match is None:
-        raise ValueError(f"{quoted(text)} is not a duration, such as 90s or 5m")
-    hours, minutes, seconds = map(int, match.groups("0"))
-    return hours * 3600 + minutes * 60 + seconds
+    return math.ceil(read_duration(text))
 
 
 def _ratio_or_none(text: str) -> object:

@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from policies.core.model.pod import Pod
-from policies.core.model.workload import controller_of, workload_of
+from policies.core.model.workload import controller_of
 from policies.core.settings.rules import Rule
+from policies.core.systems import workload_of
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 _FACTS_REMEMBERED = 8192

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from policies.core.model.pod import Pod
-from policies.core.model.workload import workload_of
 from policies.core.plugin.policy import Policy
 from policies.core.settings.config import Config
 from policies.core.settings.matching import (
@@ -20,6 +19,7 @@ from policies.core.settings.pod_wide import PodWideSettings
 from policies.core.settings.registry import MODE, SKIP_CONTAINERS, Registry
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, Problem, Selection, own_entries, select
+from policies.core.systems import workload_of
 
 _SELECTIONS_REMEMBERED = 1024
 _NAMED_IN_SKIP_CONTAINERS = f"{PREFIX}{SKIP_CONTAINERS} names the container"

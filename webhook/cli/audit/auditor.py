@@ -6,16 +6,19 @@ from functools import cache, lru_cache
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine, Outcome
-from policies.core.model.parsing import UnreadableError, read_pod
+from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json, Pod
-from policies.core.model.pod_status import as_reserved
 from policies.core.model.selectors import read_selector
 from policies.core.model.spare import is_opportunistic
-from policies.core.model.workload import Workload, workload_of
+from policies.core.model.workload import Workload
 from policies.core.record.annotation import RECORD_ANNOTATION
+from policies.core.stored.pod import StoredPod
+from policies.core.stored.status import Status
+from policies.core.systems import workload_of
 from policies.right_size import RightSize
 from policies.right_size.learned import NO_HISTORY
 from policies.startup_boost import StartupBoost
+from webhook.accounting.footprint import requests_of
 from webhook.cli.audit.snapshot import Snapshot
 from webhook.cli.audit.tally import Audit, NamespaceTally, tally_of
 from webhook.cli.preview.autoscalers import autoscalers_of, shifts
@@ -26,7 +29,6 @@ from webhook.cli.preview.sizes import is_resized, unscheduled
 from webhook.cli.preview.surge import SURGING_KINDS, surge_pods
 from webhook.cli.preview.trial import SPARE_ASSUMED, Trial
 from webhook.cli.terminal import Progress, counted
-from webhook.controller.reservations.sizes import Requests, sizes_of
 
 _UNFINISHED_RESIZE = "a resize is refused or unfinished, so what the node still holds is counted"
 
@@ -52,8 +54,7 @@ class Auditor:
 
     def run(self, selector: str | None, progress: Progress) -> Audit:
         for manifest in self._snapshot.pods(selector, progress):
-            # Neither the scheduler nor a quota reserves anything for a pod that has finished.
-            if manifest["status"].get("phase") not in ("Succeeded", "Failed"):
+            if not Status(manifest).finished:
                 self._try(manifest)
         for warning in (
             *(f"{note} ({counted(pods, 'pod')})" for note, pods in self._notes.items()),
@@ -95,22 +96,20 @@ class Auditor:
             self._audit.namespaces[namespace] = self._new_tally(namespace)
         within = self._audit.namespaces[namespace]
 
-        pod = read_pod(manifest)
+        pod = (stored := StoredPod(manifest)).pod
         left_out = within.mode == "excluded" or namespace in self._snapshot.unreadable
         outcome = Outcome("off", pod, pod) if left_out else _review(self._trial_engine, pod, tried)
         after, autoscalers = _stored(pod, outcome), autoscalers_of(pod, actual)
-        sizes = sizes_of(pod) if RECORD_ANNOTATION in pod.annotations else None
-        reserved = as_reserved(pod, manifest)
-        tally = tally_of(sizes, reserved, after, autoscalers)
+        tally = tally_of(stored, after, autoscalers)
         # Without a trial, a pod that would not change now cannot have been missed.
         if within.mode == "enforce" and not left_out and (tally.changing or self._trial):
             tally = tally._replace(missed=self._was_missed(pod, actual))
         self._audit.add(namespace, workload_of(pod), tally)
 
         self._note_remarks(namespace, outcome)
-        if sizes and sizes.misfit:
-            self._notes[f"in {namespace}, a record counts as no saving: {sizes.misfit}"] += 1
-        if reserved is not pod and Requests.of(pod) != tally.now:
+        if misfit := stored.believed.misfit:
+            self._notes[f"in {namespace}, a record counts as no saving: {misfit}"] += 1
+        if stored.held is not pod and requests_of(pod) != tally.now:
             self._notes[f"in {namespace}, {_UNFINISHED_RESIZE}"] += 1
         if tally.changing:
             self._note_side_effects(tried, pod, after)

@@ -7,10 +7,11 @@ from functools import lru_cache
 from click import UsageError
 
 from policies.core.apiserver.surroundings import Surroundings
-from policies.core.model.lookups import TASK_RUN, Key
+from policies.core.model.lookups import Key
 from policies.core.model.nodes import Nodes
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json, Pod
+from policies.core.systems.tekton import TASK_RUN
 from policies.right_size import stored
 from policies.right_size.learned import NO_HISTORY, history_key
 from webhook.cli.preview.cluster import ClusterReader, within

@@ -1,23 +1,22 @@
 """Sums of what pods request. Nothing else of a pod is kept."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from policies.core.model.autoscalers import Autoscaler
+from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.pod import Pod
 from policies.core.model.spare import is_opportunistic
 from policies.core.settings.selection import Mode
-from webhook.cli.preview.sizes import carried_record, differences, is_resized
-from webhook.controller.reservations.reservation import is_scaled_out
-from webhook.controller.reservations.sizes import Requests, Sizes
+from policies.core.stored.pod import StoredPod
+from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
+from webhook.cli.preview.sizes import is_resized
 
 # A namespace's mode, unless the webhook's selector leaves it out or its labels may not be read.
 NamespaceMode = Mode | Literal["excluded", "unknown"]
-
-
-_NONE = Requests()
 
 
 class Tally(NamedTuple):
@@ -25,65 +24,54 @@ class Tally(NamedTuple):
 
     pods: int = 0
     # What the pods request, and what they would if they were created again.
-    now: Requests = _NONE
-    after: Requests = _NONE
+    now: Capacity = NOTHING
+    after: Capacity = NOTHING
     # What podfit has taken off regular pods, and would take off. Raises count against.
-    saved: Requests = _NONE
-    would_save: Requests = _NONE
+    saved: Capacity = NOTHING
+    would_save: Capacity = NOTHING
     # Pods that podfit has changed, would change, and should have changed but has not.
     resized: int = 0
     changing: int = 0
     missed: int = 0
     # Opportunistic pods still use what they no longer request, so that is counted apart.
     opportunistic: int = 0
-    moved: Requests = _NONE
-    would_move: Requests = _NONE
+    moved: Capacity = NOTHING
+    would_move: Capacity = NOTHING
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(*map(_sum, self, other))
+        return Tally(*map(operator.add, self, other))
 
 
-def _sum(one: Any, other: Any) -> Any:
-    if isinstance(one, Requests):
-        return Requests(one.cpu + other.cpu, one.memory + other.memory)
-    return one + other
-
-
-def tally_of(sizes: Sizes | None, now: Pod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Tally:
-    """Of one pod. `sizes` are those of its record, and `now` is what its node holds for it."""
-    held, so_far = Requests.of(now), _NONE
-    if sizes:
-        so_far = _saving(sizes, autoscalers)
-        if held.cpu > sizes.sized.cpu:
-            so_far = so_far.minus(sizes.boost)
-    lowered = tuple(
-        each
-        for each, amount in (differences(now, after) if autoscalers else {}).items()
-        if each.side == "requests"
-        and now.by_name[each.container].role != "init"
-        and (amount or 0) < (now.amount(each) or 0)
-    )
-    to_come = _saving(Sizes("regular", held, Requests.of(after), lowered=lowered), autoscalers)
+def tally_of(stored: StoredPod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Tally:
+    """Of one pod, which would be `after` if it were created again."""
+    now, so_far = stored.held, NOTHING
+    held = requests_of(now)
+    if stored.applied:
+        so_far = _saving(recorded := footprint_of(stored), autoscalers)
+        if held.cpu > recorded.sized.cpu:
+            so_far -= recorded.boost
+    lowered = lowered_requests(now, after)
+    to_come = _saving(Footprint("regular", held, requests_of(after), lowered=lowered), autoscalers)
     is_spare = is_opportunistic(now)
     involves_spare = is_spare or is_opportunistic(after)
     return Tally(
         pods=1,
         now=held,
-        after=held.minus(to_come),
-        saved=_NONE if is_spare else so_far,
-        would_save=_NONE if involves_spare else to_come,
-        resized=bool(sizes and not sizes.misfit and carried_record(now).changes),
+        after=held - to_come,
+        saved=NOTHING if is_spare else so_far,
+        would_save=NOTHING if involves_spare else to_come,
+        resized=bool(stored.applied),
         changing=is_resized(now, after),
         opportunistic=is_spare,
-        moved=so_far if is_spare else _NONE,
-        would_move=to_come if involves_spare else _NONE,
+        moved=so_far if is_spare else NOTHING,
+        would_move=to_come if involves_spare else NOTHING,
     )
 
 
-def _saving(sizes: Sizes, autoscalers: Sequence[Autoscaler]) -> Requests:
+def _saving(footprint: Footprint, autoscalers: Sequence[Autoscaler]) -> Capacity:
     """By the rules of `podfit savings`."""
-    claimed = sizes.without_savings() if is_scaled_out(sizes, autoscalers) else sizes
-    return claimed.written.minus(claimed.sized)
+    claimed = footprint.without_savings() if footprint.is_scaled_out(autoscalers) else footprint
+    return claimed.written - claimed.sized
 
 
 @dataclass

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import GIB, ONE
 from webhook.cli.audit.tally import Audit, NamespaceTally, Tally
 from webhook.cli.terminal import counted, say, table
-from webhook.controller.reservations.sizes import Requests
 
 FORMAT_VERSION = 1
 # The length of the lists that grow with the number of pods. Every namespace is listed.
@@ -146,16 +146,16 @@ def _print_missed(audit: Audit) -> None:
     )
 
 
-def _cores(requests: Requests) -> str:
+def _cores(requests: Capacity) -> str:
     return f"{Decimal(requests.cpu) / ONE:,.2f}"
 
 
-def _gib(requests: Requests) -> str:
+def _gib(requests: Capacity) -> str:
     return f"{Decimal(requests.memory) / GIB:,.2f}"
 
 
-def _difference(saving: Requests) -> str:
-    size = Requests(*map(abs, saving))
+def _difference(saving: Capacity) -> str:
+    size = Capacity(*map(abs, saving))
     spelt = (f"{_cores(size)} cores", f"{_gib(size)} GiB")
     parts = [
         f"{text} {'less' if amount > 0 else 'more'}"
@@ -193,7 +193,7 @@ def as_json(audit: Audit) -> dict[str, Any]:
 
 
 def _tally_json(tally: Tally) -> dict[str, Any]:
-    def spelt(**requests: Requests) -> dict[str, dict[str, int]]:
+    def spelt(**requests: Capacity) -> dict[str, dict[str, int]]:
         return {
             name: {"millicores": each.cpu, "memoryBytes": each.memory // ONE}
             for name, each in requests.items()

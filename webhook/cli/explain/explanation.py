@@ -13,12 +13,13 @@ from policies.core.model.resources import Field
 from policies.core.record.annotation import RECORD_ANNOTATION, Change, Record
 from policies.core.settings.registry import ENFORCE_PERCENT, MODE
 from policies.core.settings.selection import PREFIX
+from policies.core.stored.pod import believed_record
 from webhook.cli.explain.admission import as_sent
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.templates import Template
 from webhook.cli.preview.autoscalers import autoscalers_of, shifts
 from webhook.cli.preview.quotas import without_charge_of
-from webhook.cli.preview.sizes import carried_record, differences, is_resized
+from webhook.cli.preview.sizes import differences, is_resized
 
 
 @dataclass(slots=True)
@@ -53,7 +54,8 @@ def explain_workload(
     """Raises UnreadableError."""
     manifest = as_sent(workload, surroundings, inputs.runtime_classes, inputs.tekton_defaults)
     before = read_pod(manifest)
-    earlier = carried_record(before)
+    believed = believed_record(before)
+    earlier = Record() if believed.audited else believed.record
     before = before.resized(_removed_defaults(workload, earlier))
     around = without_charge_of(before, surroundings) if workload.running else surroundings
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine
-from policies.core.model.lookups import TASK_RUN
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.spare import is_opportunistic
+from policies.core.systems.tekton import TASK_RUN
 from policies.core.text import shortened
 from policies.right_size.learned import NO_HISTORY
 from webhook.cli.explain.explanation import Explanation, explain_workload

@@ -6,6 +6,7 @@ from typing import Any
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.workload import Workload
+from policies.core.stored.status import Status
 from webhook.cli.explain.inputs import Given
 from webhook.cli.explain.kinds import group_of
 from webhook.cli.explain.shapes import check_spelling
@@ -66,8 +67,9 @@ def read_template(given: Given, holder: dict[str, Any] | None = None) -> Templat
 def pod_counts(kind: str, spec: Json, status: Json) -> tuple[int | None, int]:
     """How many pods the object asks for, and how many its status says that it has."""
     if kind == "Pod":
-        phase = status.get("phase")
-        return (0, 0) if phase in ("Succeeded", "Failed") else (1, int(bool(phase)))
+        return (
+            (0, 0) if Status({"status": status}).finished else (1, int(bool(status.get("phase"))))
+        )
     if kind == "DaemonSet":
         wanted = status.get("desiredNumberScheduled") or None
         return wanted, status.get("currentNumberScheduled") or 0

@@ -8,7 +8,7 @@ from policies.core.model.autoscalers import Autoscaler, Target, autoscalers_key
 from policies.core.model.lookups import Lookups
 from policies.core.model.pod import Pod
 from policies.core.model.quantity import CPU, MIB, format_quantity
-from policies.core.model.workload import workload_of
+from policies.core.systems import workload_of
 
 
 def autoscalers_of(pod: Pod, surroundings: Surroundings) -> Sequence[Autoscaler]:

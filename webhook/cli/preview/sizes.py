@@ -5,12 +5,6 @@ from decimal import Decimal
 from policies.core.model.pod import Json, Pod
 from policies.core.model.quantity import CPU, GIB, MEMORY, MIB, ONE, STORAGE, format_quantity
 from policies.core.model.resources import SIDES, Field
-from policies.core.record.annotation import (
-    RECORD_ANNOTATION,
-    BrokenRecordError,
-    Record,
-    read_record,
-)
 
 
 def differences(before: Pod, after: Pod) -> dict[Field, int | None]:
@@ -30,15 +24,6 @@ def is_resized(before: Pod, after: Pod) -> bool:
         (old.requests, old.limits) != (after.by_name[name].requests, after.by_name[name].limits)
         for name, old in before.by_name.items()
     )
-
-
-def carried_record(pod: Pod) -> Record:
-    """What podfit has done to this pod already. A broken record counts as none."""
-    try:
-        text = pod.annotations.get(RECORD_ANNOTATION)
-        return read_record(text) if text else Record()
-    except BrokenRecordError:
-        return Record()
 
 
 def unscheduled(manifest: Json) -> Json:

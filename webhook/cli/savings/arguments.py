@@ -3,10 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
+from policies.core.model.times import DAY, read_duration
 from policies.core.text import advice, quoted
 
-_UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([wdhms]) *")
 _LONGEST_DAYS = 3650
 _LABEL_KEY = re.compile(r"(?:[-.a-z0-9]{1,253}/)?[A-Za-z0-9][-.\w]{0,62}", re.ASCII)
 _NAMESPACE = re.compile(r"[-a-z0-9]{0,63}")
@@ -36,13 +35,10 @@ def read_namespace(text: str) -> str:
 
 def read_since(text: str) -> int:
     """Seconds."""
-    spelt = text.strip().lower()
-    if "M" in text and not _PART.sub("", spelt):
+    seconds = read_duration(text, "30d, 12h or 90m")
+    if "M" in text:
         raise ValueError(f"the M in {quoted(text)} may mean months or minutes; write 30d or 30m")
-    if not spelt or _PART.sub("", spelt):
-        raise ValueError(f"{quoted(text)} is not a length of time, such as 30d, 12h or 90m")
-    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _PART.findall(spelt))
-    if not 1 <= seconds <= _LONGEST_DAYS * _UNIT_SECONDS["d"]:
+    if not 1 <= seconds <= _LONGEST_DAYS * DAY:
         raise ValueError(f"{quoted(text)} is not between 1s and {_LONGEST_DAYS}d")
     return round(seconds)
 

@@ -6,11 +6,11 @@ from http import HTTPStatus
 from urllib.parse import quote
 
 from policies.core.model.autoscalers import HPA, Autoscaler, read_autoscaler
+from policies.core.model.capacity import Capacity
 from policies.core.model.nodes import read_node
 from policies.core.model.quantity import CPU, MEMORY
 from policies.core.model.workload import Workload
 from webhook.cluster.api import Api, ApiError, Object
-from webhook.controller.reservations.sizes import Requests
 
 # As kubectl. One page is all that is ever in memory.
 _PAGE = {"limit": 500}
@@ -31,10 +31,10 @@ class Cluster:
         for page in self._api.pages(f"/api/v1{self._scope}/pods", _PAGE):
             yield page["items"] or [], page["metadata"].get("remainingItemCount")
 
-    def node_sizes(self) -> list[Requests]:
+    def node_sizes(self) -> list[Capacity]:
         items = self._optional("/api/v1/nodes", "so the saving is not given in nodes")
         rooms = (read_node(item).allocatable for item in items)
-        return [Requests(room.get(CPU, 0), room.get(MEMORY, 0)) for room in rooms]
+        return [Capacity(room.get(CPU, 0), room.get(MEMORY, 0)) for room in rooms]
 
     def namespace_labels(self) -> dict[str, Mapping[str, str]]:
         """Also fails for a namespace that does not exist."""

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from datetime import UTC, datetime
 from typing import Any
 
+from policies.core.model.times import format_time
 from policies.core.text import printable
+from webhook.accounting.footprint import CATEGORIES
+from webhook.accounting.ledger import Ledger
 from webhook.cli.savings.arguments import Prices
 from webhook.cli.savings.report import HOUR, Figures, Hours, Report, figures_of
-from webhook.controller.reservations.ledger import Ledger
-from webhook.controller.reservations.sizes import CATEGORIES
 
 _FORMAT_VERSION = 1
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
@@ -23,8 +23,8 @@ def as_json(report: Report) -> dict[str, Any]:
         "version": _FORMAT_VERSION,
         "source": report.source,
         "by": str(report.grouping),
-        "since": timestamp(report.since),
-        "until": timestamp(report.until),
+        "since": format_time(report.since),
+        "until": format_time(report.until),
         "coveredHours": _rounded(report.covered / HOUR),
         "groups": [
             {"name": group.name}
@@ -98,7 +98,3 @@ def _as_text(name: str) -> str:
 def _rounded(number: float) -> float:
     # Adding zero turns -0.0 into 0.0.
     return round(number, 9) + 0.0
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from policies.core.model.parsing import UnreadableError, read_pod
+from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Pod
+from policies.core.stored.pod import StoredPod
+from webhook.accounting.reservation import Reservation, read_reservation
 from webhook.cli.savings.arguments import Grouping
 from webhook.cli.savings.cluster import Cluster
 from webhook.cli.savings.report import NO_LABEL, Group, Report, commonest_size
 from webhook.cli.terminal import counted
-from webhook.controller.reservations.reservation import Reservation, read_reservation
 
 Progress = Callable[[int, int | None], None]
 
@@ -24,9 +25,9 @@ def fill_from_pods(report: Report, cluster: Cluster, progress: Progress) -> None
         scaling = autoscalers.get((held.namespace, held.workload), ())
         held.enter(report.groups[group], report.since, report.until, scaling)
         report.covered = max(report.covered, report.until - max(held.start, report.since))
-        if held.sizes.misfit:
-            report.misfits[name] = held.sizes.misfit
-        elif held.sizes.lowered and any(map(int.__gt__, held.sizes.written, largest)):
+        if held.footprint.misfit:
+            report.misfits[name] = held.footprint.misfit
+        elif held.footprint.lowered and any(map(int.__gt__, held.footprint.written, largest)):
             outsized.append(name)
     if outsized:
         report.warnings.append(
@@ -43,13 +44,12 @@ def _reservations(
         for manifest in page:
             name = "{namespace}/{name}".format_map(manifest["metadata"])
             try:
-                pod = read_pod(manifest)
-                held = read_reservation(manifest, pod)
+                held = read_reservation(stored := StoredPod(manifest))
             except UnreadableError as error:
                 report.warnings.append(f"the pod {name} is left out: {error}")
                 continue
             if held and held.end >= report.since:
-                yield name, pod, held
+                yield name, stored.pod, held
         read += len(page)
         progress(read, None if remaining is None else read + remaining)
 

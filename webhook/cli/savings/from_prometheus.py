@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from policies.core.model.quantity import CPU, MEMORY
+from webhook.accounting.ledger import Ledger, Line
 from webhook.cli.savings.report import NO_LABEL, Group, Report
 from webhook.cluster.prometheus import Prometheus, PrometheusError, quote
-from webhook.controller.reservations.ledger import Ledger, Line
 
 _UNITS = {CPU: "cpu_core", MEMORY: "memory_byte"}
 # One leader accounts for one second a second.

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import CPU, GIB, MEMORY, ONE
+from webhook.accounting.footprint import Category
+from webhook.accounting.ledger import Ledger, Line, Measure
 from webhook.cli.savings.arguments import Grouping, Prices
-from webhook.controller.reservations.ledger import Ledger, Line, Measure
-from webhook.controller.reservations.sizes import Category, Requests
 
 HOUR = 3600
 NO_LABEL = "(none)"
@@ -76,7 +77,7 @@ class NodeSize(NamedTuple):
         return self.needed(figures.written)[0] - self.needed(figures.sized)[0]
 
 
-def commonest_size(nodes: Iterable[Requests]) -> NodeSize | None:
+def commonest_size(nodes: Iterable[Capacity]) -> NodeSize | None:
     # Nodes of one type differ by a few pages of memory.
     sizes = Counter(NodeSize(cpu / ONE, round(memory / GIB, 1)) for cpu, memory in nodes)
     return max(filter(all, sizes), key=lambda size: (sizes[size], size), default=None)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from policies.core.model.quantity import CPU
+from policies.core.model.times import format_time
+from webhook.accounting.footprint import Category
+from webhook.accounting.ledger import Ledger
 from webhook.cli.savings.arguments import Prices
-from webhook.cli.savings.exports import timestamp
 from webhook.cli.savings.report import HOUR, Figures, Hours, Report, figures_of
 from webhook.cli.terminal import counted, say, table
-from webhook.controller.reservations.ledger import Ledger
-from webhook.controller.reservations.sizes import Category
 
 _MISFITS_NAMED = 10
 _APART: dict[Category, str] = {
@@ -46,7 +46,7 @@ def _coverage(report: Report) -> str:
         return f"From Prometheus, whose counters cover {covered} of the last {asked}."
     return (
         f"From the pods that are still in the cluster, which reach back {covered}, to "
-        f"{timestamp(report.until - report.covered)}. Deleted pods count only with --prometheus."
+        f"{format_time(report.until - report.covered)}. Deleted pods count only with --prometheus."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from prometheus_client import Counter
 
 from policies.core.model.quantity import CPU, MEMORY
-from webhook.controller.reservations.ledger import Ledger
+from webhook.accounting.ledger import Ledger
 
 # Not `namespace`, which a scrape would overwrite with the controller's own.
 _NAMESPACE = "pod_namespace"

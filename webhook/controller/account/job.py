@@ -5,14 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Collection
 
 from policies.core.model.autoscalers import HPA, Autoscaler, read_autoscaler
-from policies.core.model.parsing import read_pod
 from policies.core.model.workload import Workload
+from webhook.accounting.ledger import Ledger
+from webhook.accounting.reservation import Reservation, read_reservation
 from webhook.cluster.api import Object
 from webhook.cluster.watch import Watched
 from webhook.controller.account.counters import ACCOUNTED, Counters
 from webhook.controller.job import Job, Shared
-from webhook.controller.reservations.ledger import Ledger
-from webhook.controller.reservations.reservation import Reservation, read_reservation
 
 _DELAY_IN_INTERVALS = 4
 # Counters that move less often than they are scraped would make `rate` jump.
@@ -36,7 +35,7 @@ class AccountJob(Job):
         self._delay = max(self.interval * _DELAY_IN_INTERVALS, _LEAST_DELAY_SECONDS)
         self._counters = Counters(policies)
         self._counted_until: float | None = None
-        self._present = shared.pods.view(_read_pod, on_remove=self._note_removal)
+        self._present = shared.pods.view(read_reservation, on_remove=self._note_removal)
         # Deleted pods, each with the time of its deletion, oldest first.
         self._removed: deque[tuple[float, Reservation]] = deque()
         self._autoscalers = Watched(
@@ -82,10 +81,6 @@ class AccountJob(Job):
         while self._removed and self._removed[0][0] <= until:
             self._removed.popleft()
         self._counters.drop_idle(until)
-
-
-def _read_pod(manifest: Object) -> Reservation | None:
-    return read_reservation(manifest, read_pod(manifest))
 
 
 def _read_autoscaler(manifest: Object) -> tuple[str, Autoscaler] | None:

@@ -6,14 +6,13 @@ from collections.abc import Hashable
 from http import HTTPStatus
 from urllib.parse import quote
 
-from policies.core.model.parsing import read_pod
-from webhook.cluster.api import ApiError, Object
+from policies.core.stored.pod import StoredPod
+from webhook.cluster.api import ApiError
 from webhook.controller import metrics
 from webhook.controller.announce.limit import RateLimit
 from webhook.controller.announce.notice import Notice, Owner, read_notice
 from webhook.controller.events import Events
 from webhook.controller.job import Job, Shared
-from webhook.controller.times import read_time
 
 # Older pods are not news, so a start does not announce the whole cluster.
 _NEWS_SECONDS = 600
@@ -45,9 +44,9 @@ class AnnounceJob(Job):
         # The cache keeps nothing for this job, since a pod may be gone before the next pass.
         shared.pods.view(self._take_note)
 
-    def _take_note(self, manifest: Object) -> None:
-        expires = read_time(manifest["metadata"]["creationTimestamp"]) + _NEWS_SECONDS
-        if expires < time.time() or not (notice := read_notice(read_pod(manifest))):
+    def _take_note(self, stored: StoredPod) -> None:
+        expires = stored.status.created_at + _NEWS_SECONDS
+        if expires < time.time() or not (notice := read_notice(stored)):
             return
         now, namespace, owner = time.monotonic(), notice.namespace, notice.owner
         # Bare pods with one `generateName` are one workload, and its first pod stands for all.

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from policies.core.model.pod import Json, Pod
+from policies.core.model.pod import Json
 from policies.core.model.quantity import CPU, MEMORY, format_quantity
-from policies.core.model.workload import Workload, controller_of, workload_of
+from policies.core.model.workload import Workload, controller_of
 from policies.core.record.annotation import Change, PriorityChange, Record, Withheld
-from webhook.controller.reservations.sizes import Sizes, record_of, sizes_of
+from policies.core.stored.pod import StoredPod
+from policies.core.systems import workload_of
+from webhook.accounting.footprint import Footprint, footprint_of
 
 Entry = TypeVar("Entry", Change, Withheld)
 
@@ -39,13 +41,10 @@ class Notice(NamedTuple):
     message: str
 
 
-def read_notice(pod: Pod) -> Notice | None:
+def read_notice(stored: StoredPod) -> Notice | None:
     """None for a pod that podfit has nothing to say about, or whose record does not fit it."""
-    sizes = sizes_of(pod)
-    if sizes.misfit:
-        return None
-    record, audited = record_of(pod)
-    if not record:
+    pod, (record, audited, taken_over, _) = stored.pod, stored.believed
+    if not record or taken_over:
         return None
     changed = record.changes or record.priority_changes
     itself = Owner("v1", "Pod", pod.metadata["name"], pod.metadata["uid"])
@@ -55,7 +54,7 @@ def read_notice(pod: Pod) -> Notice | None:
         owner=(controller_of(pod) and Owner.of(pod.metadata)) or itself,
         outcome=_outcome(record, audited),
         reason=("WouldResize" if audited else "Resized") if changed else "ResizeWithheld",
-        message=" ".join(_sentences(record, sizes, audited)),
+        message=" ".join(_sentences(record, footprint_of(stored), audited)),
     )
 
 
@@ -69,11 +68,11 @@ def _outcome(record: Record, audited: bool) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def _sentences(record: Record, sizes: Sizes, audited: bool) -> Iterator[str]:
+def _sentences(record: Record, footprint: Footprint, audited: bool) -> Iterator[str]:
     totals = [
         f"{format_quantity(new, resource)} {noun} instead of {format_quantity(old, resource)}"
         for resource, noun, old, new in zip(
-            (CPU, MEMORY), ("CPU", "of memory"), sizes.written, sizes.sized, strict=True
+            (CPU, MEMORY), ("CPU", "of memory"), footprint.written, footprint.sized, strict=True
         )
         if old != new
     ]

@@ -3,16 +3,8 @@
 import math
 from typing import NamedTuple
 
-from policies.core.model.pod import Json
-from policies.core.model.pod_status import (
-    RESIZE_IN_PROGRESS,
-    RESIZE_PENDING,
-    container_statuses,
-    reported_amounts,
-    true_condition,
-)
 from policies.core.record.annotation import Change
-from webhook.controller.objects import is_finished
+from policies.core.stored.status import RESIZE_IN_PROGRESS, RESIZE_PENDING, Status
 
 
 class StillBoosted(NamedTuple):
@@ -24,23 +16,20 @@ class StillBoosted(NamedTuple):
     refusal: str | None = None
 
 
-def still_boosted(manifest: Json, changes: list[Change]) -> StillBoosted | None:
+def still_boosted(status: Status, changes: list[Change]) -> StillBoosted | None:
     """None once the node holds nothing of the boost that made these changes."""
-    if is_finished(manifest):
-        return None
-    reported, statuses = reported_amounts(manifest), container_statuses(manifest)
-    boosted_states = [
-        state
-        for change in changes
-        if reported.get(change.field, math.inf) > (change.old or 0)
-        and "terminated" not in (state := statuses.get(change.field.container, {}).get("state", {}))
+    boosted = [
+        field.container
+        for field, old, *_ in changes
+        if status.amounts.get(field, math.inf) > (old or 0)
+        and not status.is_in(field.container, "terminated")
     ]
     # The pod's own cgroup is resized after its containers, and only this condition tells of it.
-    in_progress = true_condition(manifest, RESIZE_IN_PROGRESS)
-    if not boosted_states and not in_progress:
+    in_progress = status.condition(RESIZE_IN_PROGRESS)
+    if status.finished or not (boosted or in_progress):
         return None
-    running = bool(in_progress) or any("running" in state for state in boosted_states)
-    condition = true_condition(manifest, RESIZE_PENDING) or in_progress or {}
+    running = bool(in_progress) or any(status.is_in(name, "running") for name in boosted)
+    condition = status.condition(RESIZE_PENDING) or in_progress
     if reason := condition.get("reason"):
         return StillBoosted(running, f"{reason}: {condition.get('message', '')}")
     return StillBoosted(running)

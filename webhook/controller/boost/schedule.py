@@ -4,19 +4,13 @@ import math
 from typing import Literal, NamedTuple
 
 from policies import CPU, Pod, format_quantity
-from policies.core.model.parsing import read_pod
-from policies.core.model.pod import Json
-from policies.core.model.pod_status import (
-    true_condition,
-)
 from policies.core.record.annotation import RECORD_ANNOTATION, Change
 from policies.core.settings.selection import PREFIX
-from policies.startup_boost import StartupBoost
+from policies.core.stored.pod import BoostEnd, StoredPod
+from policies.startup_boost import StartupBoost, restarts_on_resize
 from webhook.cluster.api import Object
 from webhook.controller.boost.progress import StillBoosted, still_boosted
-from webhook.controller.boost.record import RecordedBoost, recorded_boost, resized_by_others
-from webhook.controller.objects import Ref, is_finished, read_ref
-from webhook.controller.times import read_time, start_time
+from webhook.controller.objects import Ref, read_ref
 
 BOOSTED_LABEL = f"{PREFIX}{StartupBoost.marker}"
 
@@ -39,45 +33,64 @@ class Boost(NamedTuple):
     on_node: StillBoosted | None = None
 
 
-def read_boost(manifest: Json) -> Boost | None:
+def read_boost(stored: StoredPod) -> Boost | None:
     """None if the pod is not boosted or is terminating. Its label and record may be forged."""
-    metadata = manifest["metadata"]
+    metadata = stored.metadata
     if BOOSTED_LABEL not in metadata.get("labels", ()) or metadata.get("deletionTimestamp"):
         return None
-    left_alone = Boost(read_ref("Pod", manifest), metadata["resourceVersion"], 0, "left-alone", "")
+    boost = Boost(
+        read_ref("Pod", stored.manifest), metadata["resourceVersion"], 0, "left-alone", ""
+    )
     try:
-        pod = read_pod(manifest)
-        recorded = recorded_boost(pod)
+        changes, end = _recorded(stored)
     except ValueError as error:
         message = f"Not resized back, as its annotation {RECORD_ANNOTATION} is unusable: {error}"
-        return left_alone._replace(message=message)
-    boosted = [each for each in recorded.changes if pod.amount(each.field) != each.old]
-    if boosted and resized_by_others(pod, boosted):
-        return left_alone._replace(message="Not resized back, as somebody else has resized the pod")
-
-    boost = left_alone._replace(reason="timeout", resize=_resize_spec(pod, boosted))
-    if manifest.get("status", {}).get("startTime") or is_finished(manifest):
-        return _once_started(boost, manifest, recorded)
-    return _while_waiting(boost, manifest, pod, recorded, boosted)
-
-
-def _once_started(boost: Boost, manifest: Json, recorded: RecordedBoost) -> Boost:
-    changes, after_ready, timeout = recorded
-    boost = boost._replace(on_node=still_boosted(manifest, changes))
-    deadline = start_time(manifest) + timeout
-    if ready := true_condition(manifest, "Ready"):
-        since = ready.get("lastTransitionTime")
-        ends_at = (read_time(since) if since else start_time(manifest)) + after_ready
-        if ends_at < deadline:
-            message = f"The pod has started: {_sizes(changes)}"
-            return boost._replace(ends_at=ends_at, reason="ready", message=message)
-    message = f"The boost has timed out after {timeout}s: {_sizes(changes)}"
-    return boost._replace(ends_at=deadline, message=message)
+        return boost._replace(message=message)
+    pod = stored.pod
+    boosted = [each for each in changes if pod.amount(each.field) != each.old]
+    if boosted and _resized_by_others(stored, boosted):
+        return boost._replace(message="Not resized back, as somebody else has resized the pod")
+    boost = boost._replace(ends_at=end.at, reason="timeout", resize=_resize_spec(pod, boosted))
+    if not stored.status.is_started:
+        message = f"The pod has waited {end.timeout_seconds}s for a node: {_sizes(changes)}"
+        return _while_waiting(boost._replace(message=message), pod, boosted)
+    boost = boost._replace(on_node=still_boosted(stored.status, changes))
+    if not end.is_timeout:
+        return boost._replace(reason="ready", message=f"The pod has started: {_sizes(changes)}")
+    message = f"The boost has timed out after {end.timeout_seconds}s: {_sizes(changes)}"
+    return boost._replace(message=message)
 
 
-def _while_waiting(
-    boost: Boost, manifest: Json, pod: Pod, recorded: RecordedBoost, boosted: list[Change]
-) -> Boost:
+def _recorded(stored: StoredPod) -> tuple[list[Change], BoostEnd]:
+    """Raises ValueError, with the reason, unless undoing the boost only lowers CPU."""
+    pod = stored.pod
+    if RECORD_ANNOTATION not in pod.annotations:
+        raise ValueError("it is missing")
+    if not (changes := [each for each in stored.applied if each.policy == StartupBoost.name]):
+        raise ValueError(stored.believed.misfit or "it records no boost")
+    if pod.is_windows or pod.pod_level is not None:
+        raise ValueError("it records a boost of a pod that cannot be resized")
+    for (name, _, resource), old, *_ in changes:
+        container = pod.by_name[name]
+        # A limit of 0 would be no limit at all.
+        if container.role == "init" or restarts_on_resize(container) or resource != CPU or not old:
+            raise ValueError("it records a change that is not a boost")
+    if (end := stored.boost_end) is None:
+        raise ValueError("it does not say when the boost ends")
+    return changes, end
+
+
+def _resized_by_others(stored: StoredPod, boosted: list[Change]) -> bool:
+    """Values that were not boosted may have moved so that the API server refuses the way back."""
+    reverted = stored.unboosted
+    return (
+        any(stored.pod.amount(each.field) != each.new for each in boosted)
+        or reverted.qos_class != stored.pod.qos_class
+        or any((c.request(CPU) or 0) > (c.limit(CPU) or math.inf) for c in reverted.containers)
+    )
+
+
+def _while_waiting(boost: Boost, pod: Pod, boosted: list[Change]) -> Boost:
     """No kubelet has the pod, so only what may be keeping it from a node is taken back."""
     requests = [each for each in boosted if each.field.side == "requests"]
     awaits_room = not pod.spec.get("nodeName") and not pod.spec.get("schedulingGates")
@@ -85,10 +98,8 @@ def _while_waiting(
         return boost._replace(ends_at=math.inf)
     # A Guaranteed pod's limits must follow its requests, since a resize cannot change the class.
     if requests != boosted and pod.qos_class != "Guaranteed":
-        boost = boost._replace(requests_only=_resize_spec(pod, requests))
-    timeout = recorded.timeout_seconds
-    message = f"The pod has waited {timeout}s for a node: {_sizes(recorded.changes)}"
-    return boost._replace(ends_at=start_time(manifest) + timeout, message=message)
+        return boost._replace(requests_only=_resize_spec(pod, requests))
+    return boost
 
 
 def _sizes(changes: list[Change]) -> str:

@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 from policies.core.settings.registry import MODE
 from policies.core.settings.selection import PREFIX
@@ -14,14 +15,13 @@ from webhook.cluster.prometheus import Prometheus, PrometheusError
 from webhook.cluster.watch import Watched
 from webhook.controller import metrics
 from webhook.controller.job import Job, Shared
-from webhook.controller.learn.days import observe_shortages
-from webhook.controller.learn.past import BATCH_SIZE, batches
-from webhook.controller.learn.pods import ObservedPod, read_observed_pod
-from webhook.controller.learn.polling import PollingSource
-from webhook.controller.learn.querying import PrometheusSource
-from webhook.controller.learn.runs import is_under_sized, observe_run
-from webhook.controller.learn.source import Source
 from webhook.controller.learn.store import HistoryStore
+from webhook.measuring.evidence import is_under_sized, observe_days, observe_run, observe_shortages
+from webhook.measuring.pods import ObservedPod, read_observed_pod
+from webhook.measuring.polling import PollingSource
+from webhook.measuring.queries import BATCH_SIZE, batches
+from webhook.measuring.querying import PrometheusSource
+from webhook.measuring.source import UsageSource
 
 # Deleted pods that wait to be measured. A standby never measures them, so there is a bound.
 _MOST_DELETED = 5000
@@ -51,12 +51,13 @@ def learning_jobs(
     pods = _LearnedPods(shared, namespaces)
     store = HistoryStore(shared)
     store.start()
-    source: Source = (
-        PrometheusSource(prometheus, store, interval)
+    failed = partial(metrics.note_failure, "measure")
+    source: UsageSource = (
+        PrometheusSource(prometheus, store, interval, failed)
         if prometheus
-        else PollingSource(shared.api, store, interval)
+        else PollingSource(shared.api, store, interval, failed)
     )
-    return [store, MeasureJob(pods, source, interval), EndingsJob(pods, source, store, interval)]
+    return [store, *(job(pods, source, store, interval) for job in (MeasureJob, EndingsJob))]
 
 
 class _LearnedPods:
@@ -79,14 +80,17 @@ class _LearnedPods:
 class MeasureJob(Job):
     """Lets the source look at the running pods, every interval."""
 
-    def __init__(self, pods: _LearnedPods, source: Source, interval: float) -> None:
-        self._pods, self._source = pods, source
+    def __init__(
+        self, pods: _LearnedPods, source: UsageSource, store: HistoryStore, interval: float
+    ) -> None:
+        self._pods, self._source, self._store = pods, source, store
         self.interval = interval
         self.watches = [pods.namespaces]
 
     def step(self) -> None:
         running = [pod for pod in self._pods.present() if pod.phase == "running"]
-        self._source.measure(running, time.time())
+        for days in filter(None, self._source.measure(running, time.time())):
+            self._store.add(days[0].pod, list(observe_days(days)))
 
     def stand_by(self) -> None:
         """Samples are kept, since a gap in them is noticed when the run ends."""
@@ -96,7 +100,7 @@ class EndingsJob(Job):
     """Puts runs that have ended, and services that ran out of memory, into their histories."""
 
     def __init__(
-        self, pods: _LearnedPods, source: Source, store: HistoryStore, interval: float
+        self, pods: _LearnedPods, source: UsageSource, store: HistoryStore, interval: float
     ) -> None:
         self.interval = min(interval, _NOTICE_SECONDS)
         self._pods, self._source, self._store = pods, source, store
@@ -121,8 +125,7 @@ class EndingsJob(Job):
             if not pod.service and earlier is None and self._is_news(pod, now):
                 self._ended.setdefault(pod.id, pod)
             elif pod.service and (earlier is None or earlier.lives != pod.lives):
-                shortages = observe_shortages(pod, now)
-                self._store.add(pod.namespace, pod.workload, shortages, service=True)
+                self._store.add(pod, list(observe_shortages(pod, now)))
         self._noticed = eventful
         deadline = time.monotonic() + self.interval
         for batch in self._batches(self._due(now)):
@@ -135,7 +138,7 @@ class EndingsJob(Job):
 
     def _is_news(self, run: ObservedPod, now: float) -> bool:
         """A new leader finds many finished pods, of which its predecessor has stored most."""
-        is_stored = run.end <= self._store.updated_at(run.namespace, run.workload)
+        is_stored = run.end <= self._store.updated_at(run.key)
         return run.end > now - (_RECENT_SECONDS if is_stored else EXPIRY_DAYS * DAY)
 
     def _due(self, now: float) -> list[ObservedPod]:
@@ -166,16 +169,12 @@ class EndingsJob(Job):
             return
         for pod in runs:
             del self._ended[pod.id]
-            if pod.end < self._store.forgotten_at(pod.namespace, pod.workload) - 1:
+            if pod.end < self._store.forgotten_at(pod.key) - 1:
                 continue
             observations = observe_run(pod, samples.get(pod.id, {}), now)
             if not observations and pod.end > self._started_at:
                 metrics.LEARN_UNMEASURED.inc()
-            verdict = is_under_sized(pod, observations)
-            under_sized = {} if verdict is None else {pod.id: verdict}
-            self._store.add(
-                pod.namespace, pod.workload, observations, service=False, under_sized=under_sized
-            )
+            self._store.add(pod, observations, is_under_sized(pod, observations))
 
 
 def _is_eventful(pod: ObservedPod) -> bool:

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from http import HTTPStatus
 
+from policies.core.model.times import read_time
 from policies.right_size import stored
 from policies.right_size.estimator import DAY
 from policies.right_size.history import History, Observation, read_history
@@ -20,7 +21,7 @@ from webhook.controller.job import Job, Shared
 from webhook.controller.learn.backlog import Backlog, Update
 from webhook.controller.lease import LeaseLostError
 from webhook.controller.objects import CONFLICT, NOT_FOUND
-from webhook.controller.times import read_time
+from webhook.measuring.pods import ObservedPod, WorkloadKey
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -67,24 +68,20 @@ class HistoryStore(Job):
         return self._watch.current
 
     def add(
-        self,
-        namespace: str,
-        workload: str,
-        observations: list[Observation],
-        *,
-        service: bool,
-        under_sized: dict[str, bool] | None = None,
+        self, pod: ObservedPod, observations: list[Observation], under_sized: bool | None = None
     ) -> None:
-        """Any thread may call this and the next three methods."""
-        if observations and self.has_room(namespace, workload):
-            name = history_name(workload)
-            self._names[namespace].add(name)
+        """For the pod's workload. Any thread may call this and the next three methods."""
+        if observations and self.has_room(pod.key):
+            name = history_name(pod.workload)
+            self._names[pod.namespace].add(name)
             # An OOM kill is as urgent as the end of a run.
-            urgent = not service or any(each.measurement.floor for each in observations)
-            update = Update(namespace, name, workload, service, observations, under_sized or {})
+            urgent = not pod.service or any(each.measurement.floor for each in observations)
+            verdict = {} if under_sized is None else {pod.id: under_sized}
+            update = Update(pod.namespace, name, pod.workload, pod.service, observations, verdict)
             (self._runs if urgent else self._days).put(update)
 
-    def has_room(self, namespace: str, workload: str) -> bool:
+    def has_room(self, key: WorkloadKey) -> bool:
+        namespace, workload = key
         if not self._watch.synced:
             return False
         names = self._names[namespace]
@@ -94,15 +91,11 @@ class HistoryStore(Job):
         metrics.LEARN_REFUSED.inc()
         return False
 
-    def updated_at(self, namespace: str, workload: str) -> float:
-        """When the workload was last measured, or 0."""
-        return self._watch.get(history_name(workload), namespace) or 0
+    def updated_at(self, key: WorkloadKey) -> float:
+        return self._watch.get(history_name(key[1]), key[0]) or 0
 
-    def forgotten_at(self, namespace: str, workload: str) -> float:
-        """When its history was deleted, if that was lately, or 0."""
-        if not self._forgotten:
-            return 0
-        return self._forgotten.get((namespace, history_name(workload)), 0)
+    def forgotten_at(self, key: WorkloadKey) -> float:
+        return self._forgotten.get((key[0], history_name(key[1])), 0) if self._forgotten else 0
 
     def stand_by(self) -> None:
         metrics.LEARN_HISTORIES.set(0)
@@ -226,8 +219,8 @@ def _history_to_extend(old: Object | None, update: Update, now: float) -> Histor
 
 def _last_measured(manifest: Object) -> float:
     """A history whose own time is unreadable or in the future ages from its creation."""
-    with contextlib.suppress(HistoryError):
-        updated = stored.read_time(manifest.get("spec") or {}, "updated")
+    with contextlib.suppress(ValueError):
+        updated = read_time((manifest.get("spec") or {}).get("updated") or "")
         if updated <= time.time() + stored.CLOCK_SLACK_SECONDS:
             return updated
     return read_time(manifest["metadata"]["creationTimestamp"])

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from policies.core.model.capacity import NOTHING, Capacity
 from webhook.controller.spare.offer import (
     Offer,
     Thresholds,
@@ -15,8 +16,8 @@ from webhook.controller.spare.offer import (
     urgency,
 )
 from webhook.controller.spare.reclaim import EvictedPod, Reclaim, evicted_but_measured, plan_reclaim
-from webhook.controller.spare.snapshot import Node, PlacedPod, Snapshot
-from webhook.controller.usage.load import NOTHING, STALE_SECONDS, Load, Sample
+from webhook.controller.spare.snapshot import ClusterState, PlacedPod, SpareNode
+from webhook.measuring.metrics_api import STALE_SECONDS, NodeSample
 
 # Too little CPU only slows pods down, so a short peak is no reason to evict.
 _BUSY_CPU_SAMPLES = 3
@@ -42,14 +43,14 @@ class Decision:
     reclaims: list[Reclaim] = field(default_factory=list)
     histories: dict[str, NodeHistory] = field(default_factory=dict)
     # Totals over the selected nodes.
-    offered: Load = NOTHING
-    held: Load = NOTHING
+    offered: Capacity = NOTHING
+    held: Capacity = NOTHING
     measured: int = 0
     stale: int = 0
 
 
 def decide(
-    snapshot: Snapshot, thresholds: Thresholds, histories: Mapping[str, NodeHistory]
+    snapshot: ClusterState, thresholds: Thresholds, histories: Mapping[str, NodeHistory]
 ) -> Decision:
     """`histories` comes from the previous Decision. Nothing is read or written here."""
     by_node = defaultdict(list)
@@ -93,9 +94,9 @@ def decide(
 
 
 def _check_excess(
-    node: Node,
+    node: SpareNode,
     pods: list[PlacedPod],
-    sample: Sample,
+    sample: NodeSample,
     history: NodeHistory,
     thresholds: Thresholds,
     now: float,
@@ -104,7 +105,7 @@ def _check_excess(
     excess = (sample.use - node.allocatable * thresholds.reclaim_threshold).at_least(NOTHING)
     samples_over = history.cpu_samples_over + 1 if excess.cpu else 0
     if samples_over < _BUSY_CPU_SAMPLES:
-        excess = Load(0, excess.memory)
+        excess = Capacity(0, excess.memory)
     evicted_pods = evicted_but_measured(history.evicted_pods, pods, sample, now)
     reclaim = plan_reclaim(node, pods, excess, evicted_pods, sample, now) if excess else None
     return NodeHistory(sample.at, 0 if reclaim else samples_over, evicted_pods), reclaim

@@ -4,6 +4,7 @@ import logging
 import time
 from http import HTTPStatus
 
+from policies.core.model.capacity import Capacity
 from webhook.cluster.api import Api, ApiError
 from webhook.controller import metrics
 from webhook.controller.events import Events
@@ -11,8 +12,7 @@ from webhook.controller.lease import Lease
 from webhook.controller.objects import CONFLICT, NOT_FOUND
 from webhook.controller.spare.reclaim import EvictedPod, Reclaim, shortfall, use_of, victims
 from webhook.controller.spare.snapshot import PlacedPod
-from webhook.controller.usage.load import Load
-from webhook.controller.usage.metrics_api import pod_use
+from webhook.measuring.metrics_api import pod_use
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Evictor:
             measured = {
                 pod.ref.uid: use
                 for pod in (*reclaim.leaving, *reclaim.candidates)
-                if _is_fresh(reclaim) and (use := pod_use(self._api, pod.ref)) is not None
+                if _is_fresh(reclaim) and (use := pod_use(self._api, *pod.ref[1:3])) is not None
             }
         except ApiError as error:
             metrics.note_failure("measure", "cannot read pod metrics; evicting nothing", error)
@@ -47,7 +47,7 @@ class Evictor:
         return {}
 
     def _evict_enough(
-        self, reclaim: Reclaim, needed: Load, measured: dict[str, Load]
+        self, reclaim: Reclaim, needed: Capacity, measured: dict[str, Capacity]
     ) -> dict[str, EvictedPod]:
         tried: set[PlacedPod] = set()
         evicted_pods = {}

@@ -4,6 +4,8 @@ import logging
 import time
 from functools import partial
 
+from policies.core.model.capacity import NOTHING, Capacity
+from policies.core.model.quantity import ONE
 from policies.core.model.selectors import Selector
 from policies.core.model.spare import SPARE
 from webhook.cluster.api import ApiError
@@ -15,9 +17,8 @@ from webhook.controller.objects import MERGE_PATCH, NOT_FOUND
 from webhook.controller.spare.decision import Decision, NodeHistory, decide
 from webhook.controller.spare.evictor import Evictor
 from webhook.controller.spare.offer import Offer, Thresholds
-from webhook.controller.spare.snapshot import Snapshot, read_node, read_placed_pod
-from webhook.controller.usage.load import NOTHING, Load
-from webhook.controller.usage.metrics_api import node_samples
+from webhook.controller.spare.snapshot import ClusterState, read_node, read_placed_pod
+from webhook.measuring.metrics_api import node_samples
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class SpareJob(Job):
         self._acting_since: float | None = None
         self._histories: dict[str, NodeHistory] = {}
         # By node UID, what a dry run would have written.
-        self._would_offer: dict[str, Load | None] = {}
+        self._would_offer: dict[str, Capacity | None] = {}
 
     def stand_by(self) -> None:
         self._acting_since = None
@@ -76,7 +77,7 @@ class SpareJob(Job):
             if time.monotonic() < deadline:
                 (self._log if self._dry_run else self._write)(offer)
 
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> ClusterState:
         self._acting_since = self._acting_since or time.time()
         try:
             samples = node_samples(self._api)
@@ -87,7 +88,7 @@ class SpareJob(Job):
         if self._dry_run:
             nodes = [n._replace(offered=self._would_offer.get(n.ref.uid, n.offered)) for n in nodes]
             self._would_offer = {node.ref.uid: node.offered for node in nodes}
-        return Snapshot(time.time(), nodes, self._pods(), samples, self._acting_since)
+        return ClusterState(time.time(), nodes, self._pods(), samples, self._acting_since)
 
     def _log(self, offer: Offer) -> None:
         self._would_offer[offer.node.ref.uid] = offer.amount
@@ -124,4 +125,4 @@ def _publish_totals(decision: Decision) -> None:
     metrics.NODES.labels("stale").set(decision.stale)
     for state, load in (("offered", decision.offered), ("held", decision.held)):
         metrics.SPARE_CPU.labels(state).set(load.cpu / 1000)
-        metrics.SPARE_MEMORY.labels(state).set(load.memory)
+        metrics.SPARE_MEMORY.labels(state).set(load.memory // ONE)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from webhook.controller.spare.snapshot import Node, PlacedPod
-from webhook.controller.usage.load import NOTHING, Load, Sample
+from policies.core.model.capacity import NOTHING, Capacity
+from webhook.controller.spare.snapshot import PlacedPod, SpareNode
+from webhook.measuring.metrics_api import NodeSample
 
 # The share of a node by which its offer must change before it is written again.
 _SMALLEST_MOVE = Fraction(1, 20)
@@ -22,33 +23,37 @@ class Thresholds(NamedTuple):
 class Offer(NamedTuple):
     """The spare resources that a node is to list, including what its pods already hold."""
 
-    node: Node
+    node: SpareNode
     # None takes the spare resources off the node.
-    amount: Load | None
+    amount: Capacity | None
 
 
-def _ceiling(node: Node, thresholds: Thresholds) -> Load:
+def _ceiling(node: SpareNode, thresholds: Thresholds) -> Capacity:
     return (node.allocatable * thresholds.max_overallocation).in_whole_units()
 
 
-def held_by_pods(node: Node, pods: Sequence[PlacedPod], thresholds: Thresholds) -> Load:
+def held_by_pods(node: SpareNode, pods: Sequence[PlacedPod], thresholds: Thresholds) -> Capacity:
     """The spare resources that the node's pods request.
 
     A pod with `nodeName` can claim any amount, which must not lift the offer above the cap.
     """
     most = _ceiling(node, thresholds).at_least(node.offered or NOTHING)
-    return Load.total(pod.held for pod in pods).at_most(most)
+    return Capacity.total(pod.held for pod in pods).at_most(most)
 
 
 def amount_to_offer(
-    node: Node, pods: Sequence[PlacedPod], held: Load, sample: Sample, thresholds: Thresholds
-) -> Load:
+    node: SpareNode,
+    pods: Sequence[PlacedPod],
+    held: Capacity,
+    sample: NodeSample,
+    thresholds: Thresholds,
+) -> Capacity:
     """What is idle below the admit threshold, plus what opportunistic pods already hold.
 
     A node of 4 cores that uses 1, with a threshold of 0.75, has 2 to offer. A pod that is too new
     to show in the sample counts at its requests.
     """
-    unmeasured = Load.total(
+    unmeasured = Capacity.total(
         pod.requests + pod.held for pod in pods if pod.running_since > sample.at - sample.window
     )
     free = (
@@ -59,7 +64,9 @@ def amount_to_offer(
     return (free + held).at_most(_ceiling(node, thresholds)).at_least(held)
 
 
-def is_worth_writing(node: Node, offer: Load, held: Load, thresholds: Thresholds) -> bool:
+def is_worth_writing(
+    node: SpareNode, offer: Capacity, held: Capacity, thresholds: Thresholds
+) -> bool:
     """Every write to a node reaches every scheduler and watcher, so small changes are skipped."""
     current = node.offered or NOTHING
     if offer == current:

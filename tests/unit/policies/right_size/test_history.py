@@ -65,7 +65,7 @@ def stored_after(*batches, service=False):
 
 def test_format_1_is_read_and_written():
     assert read_history(STORED, NOW).manifest("team", NOW) == STORED
-    assert read_learned(STORED).containers["app"].memory.request == parse_quantity("211Mi")
+    assert read_learned(STORED).needs["app", "memory"].request == parse_quantity("211Mi")
 
 
 def test_order_and_repetition_make_no_difference():
@@ -149,8 +149,7 @@ def test_any_damage_is_either_harmless_or_named(data):
     history.add([run("next")], NOW)
 
     assert learned.problem or all(
-        not sizes.memory.measured or 0 < sizes.memory.request < 2**63
-        for sizes in learned.containers.values()
+        not need.measured or 0 < need.request < 2**63 for need in learned.needs.values()
     )
     assert read_learned(history.manifest("team", NOW)).problem is None
 

@@ -135,8 +135,8 @@ def damaged(**spec):
         (history_of(job("2", "2Gi"), {"app": (1, 1)}), "its history starts again", False),
         (history_of(pod(container("app")), {"app": (1, 1)}), "another restartPolicy", False),
         (damaged(format=2), "its format is newer", True),
-        (damaged(containers="none"), "its field containers is missing or of the wrong type", True),
-        (damaged(containers=[{"name": "app"}] * 65), "more than 64 containers", True),
+        (damaged(containers="none"), "spec.containers: Input should be a valid list", True),
+        (damaged(containers=[{"name": "app"}] * 65), "should have at most 64 items", True),
     ],
 )
 def test_without_a_sound_history_requests_stay_and_the_record_says_why(history, why, warns):

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.step_fold.argo import GraphError, parse_graph
-from policies.step_fold.overlap import all_earlier, heaviest_overlap
+from policies.core.systems.argo import all_earlier, parse_graph
+from policies.core.systems.system import StepsError
+from policies.step_fold.overlap import heaviest_overlap
 from tests.support.builders import container, pod
 from tests.support.offline import admit
 
@@ -111,6 +112,6 @@ NODES = st.lists(st.fixed_dictionaries({"name": WORDS | JSON, "dependencies": JS
 
 @given(JSON | NODES.map(lambda nodes: {"containerSet": {"containers": nodes}}))
 def test_any_json_is_a_graph_of_the_pods_containers_or_a_graph_error(document):
-    with contextlib.suppress(GraphError):
-        graph = parse_graph(json.dumps(document), {"a", "b"})
-        assert graph is None or set(graph.names) <= {"a", "b"}
+    with contextlib.suppress(StepsError):
+        graph = parse_graph(json.dumps(document), {"a": "a", "b": "b"})
+        assert set(graph.containers) <= {"a", "b"}

@@ -3,13 +3,14 @@ import io
 
 import pytest
 
+from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import GIB
 from tests.support.commands import flat, run
+from webhook.accounting.footprint import Footprint
 from webhook.cli.savings.arguments import Grouping, Prices, read_prices, read_since
 from webhook.cli.savings.exports import as_csv, as_json
 from webhook.cli.savings.report import Group, NodeSize, Report, commonest_size
 from webhook.cli.savings.table import print_report
-from webhook.controller.reservations.sizes import Requests, Sizes
 
 
 @pytest.mark.parametrize(
@@ -27,10 +28,10 @@ def test_prices_as_people_type_them():
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
-        ("--since=30", "is not a length of time, such as 30d"),
+        ("--since=30", "is not a duration, such as 30d"),
         ("--since=1M", "may mean months or minutes"),
         ("--namespace=a/b", "is not a namespace's name"),
-        ("--since=-1d", "is not a length of time"),
+        ("--since=-1d", "is not a duration"),
         ("--since=0d", "is not between 1s and 3650d"),
         ("--by=namespaces", "did you mean namespace?"),
         ("--by=label:", "write it as in label:team"),
@@ -53,8 +54,8 @@ def test_a_bad_flag_is_named_with_its_cause(flag, cause):
 def report_of(written, sized, name="team"):
     """Two hours of one pod. Its sizes are in cores and GiB."""
     report = Report("pods", Grouping("namespace"), 0, 7200, covered=7200, node=NodeSize(4, 16))
-    requests = (Requests(cores * 1000, gib * GIB) for cores, gib in (written, sized))
-    report.groups[Group(name)].add_pod(Sizes("regular", *requests), 7200)
+    requests = (Capacity(cores * 1000, gib * GIB) for cores, gib in (written, sized))
+    report.groups[Group(name)].add_pod(Footprint("regular", *requests), 7200)
     return report
 
 
@@ -74,10 +75,10 @@ def test_nodes_are_saved_only_by_the_resource_that_fills_them(written, sized, no
 
 
 def test_nodes_of_one_type_are_one_size_despite_a_few_pages_of_memory():
-    small = [Requests(4000, 16 * GIB - pages * 4_096_000) for pages in (1, 2, 3)]
+    small = [Capacity(4000, 16 * GIB - pages * 4_096_000) for pages in (1, 2, 3)]
 
-    assert commonest_size([*small, *[Requests(64_000, 256 * GIB)] * 2]) == NodeSize(4, 16)
-    assert commonest_size([Requests()]) is None
+    assert commonest_size([*small, *[Capacity(64_000, 256 * GIB)] * 2]) == NodeSize(4, 16)
+    assert commonest_size([Capacity()]) is None
 
 
 @pytest.mark.parametrize(
@@ -107,8 +108,8 @@ def test_unchanged_groups_share_a_row_so_that_the_columns_add_up(capsys):
     print_report(report, "any namespace")
     assert "No saving is counted" in capsys.readouterr().out
 
-    two, one = Requests(2000, GIB), Requests(1000, GIB)
-    sized = Sizes("regular", two, one, (("overcommit", two.minus(one)),))
+    two, one = Capacity(2000, GIB), Capacity(1000, GIB)
+    sized = Footprint("regular", two, one, (("overcommit", two - one),))
     report.groups[Group("shop")].add_pod(sized, 7200)
     print_report(report, "any namespace")
 

@@ -1,8 +1,9 @@
 from prometheus_client import REGISTRY
 
+from policies.core.model.capacity import Capacity
+from webhook.accounting.footprint import Footprint
+from webhook.accounting.ledger import Ledger
 from webhook.controller.account.counters import Counters
-from webhook.controller.reservations.ledger import Ledger
-from webhook.controller.reservations.sizes import Requests, Sizes
 
 
 def exported(namespace):
@@ -14,8 +15,8 @@ def exported(namespace):
 def ledger_with(*policies):
     ledger = Ledger()
     for policy in policies:
-        saved = ((policy, Requests(1000)),)
-        ledger.add_pod(Sizes("regular", Requests(2000), Requests(1000), saved), 1)
+        saved = ((policy, Capacity(1000)),)
+        ledger.add_pod(Footprint("regular", Capacity(2000), Capacity(1000), saved), 1)
     return ledger
 
 

@@ -1,6 +1,6 @@
 import json
 
-from policies.core.model.parsing import read_pod
+from policies.core.stored.pod import StoredPod
 from tests.support.builders import container, pod, record_of, tekton_pod
 from tests.support.offline import admit
 from webhook.controller.announce.notice import read_notice
@@ -11,7 +11,7 @@ QUARTER = {"overcommit.cpu": "25"}
 
 def notice_of(stored):
     metadata = stored["metadata"] | {"namespace": "team", "name": "one", "uid": "1"}
-    return read_notice(read_pod(stored | {"metadata": metadata}))
+    return read_notice(StoredPod(stored | {"metadata": metadata}))
 
 
 def test_the_totals_come_first_and_then_each_policy_once():

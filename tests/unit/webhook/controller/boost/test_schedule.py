@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from policies.core.stored.pod import StoredPod
 from tests.support.builders import WINDOWS, container, pod, sidecar
 from tests.support.offline import admit
 from webhook.controller.boost.progress import StillBoosted
@@ -44,7 +45,7 @@ def ready(seconds, status="True"):
     ],
 )
 def test_when_a_boost_ends(labels, status, ends, reason):
-    boost = read_boost(stored(labels=labels, **status))
+    boost = read_boost(StoredPod(stored(labels=labels, **status)))
 
     assert (boost.ends_at - CREATED, boost.reason) == (ends, reason)
 
@@ -63,7 +64,9 @@ def test_a_pod_that_waits_for_room_gives_back_only_what_may_be_in_its_way(
 ):
     manifest = pod(container("app", "500m/500m", memory), **spec)
 
-    boost = read_boost(stored(manifest, {"startup-boost.requests": "true"}, startTime=None))
+    boost = read_boost(
+        StoredPod(stored(manifest, {"startup-boost.requests": "true"}, startTime=None))
+    )
 
     assert boost.ends_at - CREATED == ends
     if first:
@@ -103,7 +106,7 @@ def test_a_revert_is_done_when_the_status_shows_it(status, on_node):
     manifest = stored(**status)
     manifest["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "500m"
 
-    boost = read_boost(manifest)
+    boost = read_boost(StoredPod(manifest))
 
     assert (boost.resize, boost.on_node) == (None, on_node)
 
@@ -111,7 +114,9 @@ def test_a_revert_is_done_when_the_status_shows_it(status, on_node):
 def test_the_way_back_leads_to_what_the_other_policies_made():
     manifest = pod(container("app", "250m"), init=[sidecar("proxy", "100m/200m")])
 
-    boost = read_boost(stored(manifest, {"limit-ratio.cpu": "4", "startup-boost.requests": "true"}))
+    boost = read_boost(
+        StoredPod(stored(manifest, {"limit-ratio.cpu": "4", "startup-boost.requests": "true"}))
+    )
 
     def sized(name, request, limit):
         return [
@@ -138,7 +143,7 @@ def test_a_pod_that_has_been_resized_is_not_resized_again(side, cpu, reason):
     manifest = stored()
     manifest["spec"]["containers"][0]["resources"][side]["cpu"] = cpu
 
-    boost = read_boost(manifest)
+    boost = read_boost(StoredPod(manifest))
 
     assert (boost.resize, boost.reason) == (None, reason)
 
@@ -147,7 +152,7 @@ def test_a_pod_that_going_back_would_now_make_guaranteed_is_left_alone():
     manifest = stored(pod(container("app", "500m/500m", "1Gi/2Gi")))
     manifest["spec"]["containers"][0]["resources"]["requests"]["memory"] = "2Gi"
 
-    boost = read_boost(manifest)
+    boost = read_boost(StoredPod(manifest))
 
     assert (boost.resize, boost.reason) == (None, "left-alone")
 
@@ -156,7 +161,7 @@ def test_a_terminating_pod_needs_nothing():
     manifest = stored()
     manifest["metadata"]["deletionTimestamp"] = at(1)
 
-    assert read_boost(manifest) is None
+    assert read_boost(StoredPod(manifest)) is None
 
 
 def forged(memo=None, **change):
@@ -192,7 +197,7 @@ def with_record(record):
     ],
 )
 def test_a_forged_record_resizes_nothing(record):
-    boost = read_boost(with_record(record))
+    boost = read_boost(StoredPod(with_record(record)))
 
     assert (boost.resize, boost.reason, boost.ends_at) == (None, "left-alone", 0)
 
@@ -214,10 +219,10 @@ def test_a_forged_record_brings_no_restart_and_no_resize_that_must_fail(manifest
     manifest["metadata"]["labels"] = {"podfit.io/boosted": "true"}
     manifest["metadata"]["annotations"] = {"podfit.io/changes": record}
 
-    boost = read_boost(manifest)
+    boost = read_boost(StoredPod(manifest))
 
     assert (boost.resize, boost.reason) == (None, "left-alone")
 
 
 def test_the_record_that_those_were_forged_from_is_good():
-    assert read_boost(with_record(forged())).resize
+    assert read_boost(StoredPod(with_record(forged()))).resize

@@ -5,6 +5,8 @@ import pytest
 
 from policies.right_size.estimator import Measurement
 from policies.right_size.history import Observation
+from tests.support.builders import container, pod
+from tests.support.usage import observed
 from webhook.cluster.api import ApiError
 from webhook.controller.learn import store as store_module
 from webhook.controller.learn.store import HistoryStore
@@ -26,7 +28,7 @@ def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(
     store = HistoryStore(SimpleNamespace(api=SimpleNamespace(get=get), lease=lease))
     run = Observation("app", "memory", None, 0, Measurement(int(time.time()), "run", 60, 100))
 
-    store.add("team", "Job/report", [run], service=False)
+    store.add(observed(pod(container("app"), restartPolicy="Never"), {}), [run])
     while now < outage_seconds + 1:
         store.step()
         now += store.interval

@@ -7,11 +7,12 @@ from itertools import count
 
 import pytest
 
+from policies.core.model.capacity import NOTHING, Capacity
 from tests.support.snapshots import DEFAULT_RULES, load, machine, placed
 from webhook.controller.spare.decision import decide
 from webhook.controller.spare.reclaim import EvictedPod, shortfall, victims
-from webhook.controller.spare.snapshot import Snapshot
-from webhook.controller.usage.load import NOTHING, Load, Sample
+from webhook.controller.spare.snapshot import ClusterState
+from webhook.measuring.metrics_api import NodeSample
 
 SIZE = load(32, 65536)
 PASS_SECONDS = 15
@@ -21,8 +22,8 @@ SEEDS = range(10)
 @dataclass
 class Job:
     name: str
-    held: Load
-    use: Load
+    held: Capacity
+    use: Capacity
     bound_at: float
     runs_from: float
     leaves_by: float = math.inf
@@ -53,17 +54,19 @@ class World:
         return shares, self.writes, self.evictions
 
     def _use_of_jobs(self, at):
-        return Load.total(job.use for job in self.jobs if job.runs_from <= at)
+        return Capacity.total(job.use for job in self.jobs if job.runs_from <= at)
 
     def _measure(self, use):
         # Every other pass reads the same sample again.
         repeated = self.samples and self.now % (2 * PASS_SECONDS)
-        self.samples.append(self.samples[-1] if repeated else Sample(self.now, PASS_SECONDS, use))
+        self.samples.append(
+            self.samples[-1] if repeated else NodeSample(self.now, PASS_SECONDS, use)
+        )
 
     def _control(self):
         late = self.samples[-self.lag - 1 : -self.lag]
         pods = [self._as_seen(job) for job in self.jobs]
-        snapshot = Snapshot(self.now, [self.node], pods, {"node": late[0]} if late else {})
+        snapshot = ClusterState(self.now, [self.node], pods, {"node": late[0]} if late else {})
         decision = decide(snapshot, DEFAULT_RULES, self.histories)
         self.histories = decision.histories
         for reclaim in decision.reclaims:
@@ -95,9 +98,9 @@ class World:
         self.histories["node"] = self.histories["node"]._replace(evicted_pods=evicted_pods)
 
     def _schedule(self):
-        room = (self.node.offered or NOTHING) - Load.total(job.held for job in self.jobs)
+        room = (self.node.offered or NOTHING) - Capacity.total(job.held for job in self.jobs)
         while room.covers(held := self.next_job):
-            use = Load(round(held.cpu * self.random.uniform(*self.appetite)), held.memory // 2)
+            use = Capacity(round(held.cpu * self.random.uniform(*self.appetite)), held.memory // 2)
             runs_from = self.now + self.random.uniform(1, 60)
             self.jobs.append(Job(next(self.names), held, use, self.now, runs_from))
             room, self.next_job = room - held, self._new_request()

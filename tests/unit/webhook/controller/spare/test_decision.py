@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from policies.core.model.capacity import NOTHING, Capacity
 from tests.support.snapshots import load, machine, placed
 from webhook.controller.spare.decision import decide
 from webhook.controller.spare.offer import Thresholds
 from webhook.controller.spare.reclaim import EvictedPod, shortfall, victims
-from webhook.controller.spare.snapshot import Snapshot
-from webhook.controller.usage.load import NOTHING, Load, Sample
+from webhook.controller.spare.snapshot import ClusterState
+from webhook.measuring.metrics_api import NodeSample
 
 # The node and thresholds of Hadoop YARN's tests of over-allocation.
 SIZE = load(4, 2048)
@@ -21,9 +22,9 @@ BATCH = placed("batch", load(1, 256))
 
 
 def decided(use, *pods, offered=None, age=0, rules=RULES, selected=True):
-    samples = {} if use is None else {"node": Sample(NOW - age, WINDOW, use)}
+    samples = {} if use is None else {"node": NodeSample(NOW - age, WINDOW, use)}
     node = machine(SIZE, offered, selected=selected)
-    return decide(Snapshot(NOW, [node], pods, samples), rules, {})
+    return decide(ClusterState(NOW, [node], pods, samples), rules, {})
 
 
 def written(decision):
@@ -115,9 +116,9 @@ def test_a_node_that_is_not_selected_winds_down(pods, offered, expected):
 def test_falls_are_written_before_rises():
     offers = {"rise": load(1, 1024), "leap": NOTHING, "fall": load(3, 1024), "drop": SIZE}
     nodes = [machine(SIZE, offered, name=name) for name, offered in offers.items()]
-    samples = dict.fromkeys(offers, Sample(NOW, WINDOW, load(1, 512)))
+    samples = dict.fromkeys(offers, NodeSample(NOW, WINDOW, load(1, 512)))
 
-    decision = decide(Snapshot(NOW, nodes, [], samples), RULES, {})
+    decision = decide(ClusterState(NOW, nodes, [], samples), RULES, {})
 
     assert [each.node.ref.name for each in decision.offers] == ["drop", "fall", "leap", "rise"]
 
@@ -129,8 +130,8 @@ class Passes:
         self.histories = {}
 
     def reclaim(self, at, use, pods=(BATCH,), now=None, **fields):
-        samples = {"node": Sample(at, WINDOW, use)} if use else {}
-        snapshot = Snapshot(now or at, [machine(SIZE)], pods, samples, **fields)
+        samples = {"node": NodeSample(at, WINDOW, use)} if use else {}
+        snapshot = ClusterState(now or at, [machine(SIZE)], pods, samples, **fields)
         decision = decide(snapshot, RULES, self.histories)
         self.histories = decision.histories
         return decision.reclaims[0] if decision.reclaims else None
@@ -165,10 +166,10 @@ def test_memory_is_reclaimed_at_once_and_cpu_after_three_samples(samples, excess
 
 @pytest.mark.parametrize("allocatable", [NOTHING, load(4), load(0, 2048)])
 def test_a_node_that_does_not_tell_its_size_is_not_emptied(allocatable):
-    samples = {"node": Sample(NOW, WINDOW, load(1, 512))}
+    samples = {"node": NodeSample(NOW, WINDOW, load(1, 512))}
     node = machine(allocatable, load(3, 1280))
 
-    decision = decide(Snapshot(NOW, [node], [BATCH], samples), RULES, {})
+    decision = decide(ClusterState(NOW, [node], [BATCH], samples), RULES, {})
 
     assert (decision.reclaims, decision.offered, decision.stale) == ([], BATCH.held, 1)
 
@@ -268,6 +269,6 @@ def test_the_victims_suffice_and_each_is_needed(needed, helds):
 
     chosen = victims(needed, candidates, {})
 
-    freed, goal = Load.total(pod.held for pod in chosen), needed.at_most(Load.total(helds))
+    freed, goal = Capacity.total(pod.held for pod in chosen), needed.at_most(Capacity.total(helds))
     assert freed.covers(goal)
     assert not any((freed - pod.held).covers(goal) for pod in chosen)

@@ -3,10 +3,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from policies.core.model.capacity import NOTHING
 from tests.support.snapshots import load, machine, placed
 from webhook.controller.spare import evictor
 from webhook.controller.spare.reclaim import Reclaim
-from webhook.controller.usage.load import NOTHING
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,14 @@ import math
 
 import pytest
 
+from policies.core.model.capacity import Capacity
 from policies.core.model.selectors import Selector
+from policies.core.model.times import read_time
+from policies.core.stored.pod import StoredPod
 from tests.support.builders import WINDOWS, container, node, pod, sidecar
 from tests.support.snapshots import load
 from webhook.controller.spare.snapshot import read_node, read_placed_pod
-from webhook.controller.times import read_time
-from webhook.controller.usage.load import Load
-from webhook.controller.usage.metrics_api import read_sample
+from webhook.measuring.metrics_api import read_node_sample
 
 EARLY, LATE = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 
@@ -31,7 +32,7 @@ def test_absurd_amounts_still_fit_a_metric():
 
     read = read_node(stored(node("a", "1e400", "1e400", others=offers)), Selector())
 
-    assert read.allocatable == read.offered == Load(2**62, 2**62)
+    assert read.allocatable == read.offered == Capacity(2**63 - 1, 2**63 - 1)
 
 
 def test_a_windows_node_is_never_selected():
@@ -45,7 +46,9 @@ def test_a_pod_holds_what_the_scheduler_counts():
     init = [sidecar("proxy", others=spare(100)), container("setup", others=spare(2000))]
     app = container("app", "0", "64Mi", others=spare(500))
 
-    read = read_placed_pod(stored(pod(app, init=init, nodeName="a", overhead={"cpu": "250m"})))
+    read = read_placed_pod(
+        StoredPod(stored(pod(app, init=init, nodeName="a", overhead={"cpu": "250m"})))
+    )
 
     assert (read.held, read.requests) == (load(2.1), load(0.25, 64))
 
@@ -53,7 +56,7 @@ def test_a_pod_holds_what_the_scheduler_counts():
 def test_a_pod_too_large_to_read_counts_as_regular():
     manifest = pod(*(container(f"app-{index}") for index in range(501)), nodeName="a")
 
-    assert not read_placed_pod(stored(manifest)).held
+    assert not read_placed_pod(StoredPod(stored(manifest))).held
 
 
 @pytest.mark.parametrize(
@@ -61,10 +64,12 @@ def test_a_pod_too_large_to_read_counts_as_regular():
     [("Pending", 0, math.inf), ("Running", 0, read_time(LATE)), ("Running", 3, read_time(EARLY))],
 )
 def test_a_pod_runs_from_the_first_start_of_its_containers(phase, restarts, since):
-    statuses = [{"restartCount": restarts, "state": {"running": {"startedAt": LATE}}}]
+    statuses = [
+        {"name": "app", "restartCount": restarts, "state": {"running": {"startedAt": LATE}}}
+    ]
     manifest = stored(pod(container("app"), nodeName="a"), phase=phase, containerStatuses=statuses)
 
-    assert read_placed_pod(manifest).running_since == since
+    assert read_placed_pod(StoredPod(manifest)).running_since == since
 
 
 def node_metrics(window="20s", **usage):
@@ -73,7 +78,7 @@ def node_metrics(window="20s", **usage):
 
 @pytest.mark.parametrize(("window", "seconds"), [("20.5s", 20.5), ("1m0s", 60), ("500ms", 0.5)])
 def test_a_sample(window, seconds):
-    sample = read_sample(node_metrics(window, cpu="999999001n", memory="524288Ki"))
+    sample = read_node_sample(node_metrics(window, cpu="999999001n", memory="524288Ki"))
 
     assert sample == (read_time(LATE), seconds, load(1, 512))
 
@@ -89,4 +94,4 @@ def test_a_sample(window, seconds):
 )
 def test_a_sample_that_makes_no_sense_is_not_read_as_an_idle_node(item, error):
     with pytest.raises(error):
-        read_sample(item)
+        read_node_sample(item)

@@ -1,0 +1,1 @@
+"""What pods reserve over time, as written and as sized. The controller and commands share it."""

@@ -1,0 +1,66 @@
+"""What a pod holds on a node, and from when to when. Pure."""
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from policies.core.model.autoscalers import Autoscaler
+from policies.core.model.workload import Workload
+from policies.core.stored.pod import StoredPod
+from policies.core.stored.trust import BOOST
+from policies.core.systems import workload_of
+from webhook.accounting.footprint import Footprint, footprint_of, requests_of
+from webhook.accounting.ledger import Ledger
+
+
+class Reservation(NamedTuple):
+    """Times are seconds since 1970, and infinite for what has yet to end."""
+
+    uid: str
+    namespace: str
+    workload: Workload
+    footprint: Footprint
+    start: float
+    end: float
+    boost_end: float
+
+    def seconds_within(self, since: float, until: float) -> float:
+        return max(0.0, min(self.end, until) - max(self.start, since))
+
+    def enter(
+        self, ledger: Ledger, since: float, until: float, autoscalers: Iterable[Autoscaler]
+    ) -> None:
+        """Add what the pod reserved between these times. `autoscalers` are its workload's."""
+        footprint, seconds = self.footprint, self.seconds_within(since, until)
+        if footprint.misfit:
+            ledger.unclaimed["misfit"] += seconds
+        if footprint.is_scaled_out(autoscalers):
+            footprint = footprint.without_savings()
+            ledger.unclaimed["autoscaled"] += seconds
+        ledger.add_pod(footprint, seconds)
+        if footprint.boost:
+            boosted = self.seconds_within(since, min(until, self.boost_end))
+            ledger.add_raise(footprint.category, BOOST, footprint.boost, boosted)
+
+
+def read_reservation(stored: StoredPod) -> Reservation | None:
+    """None for a pod that has no node. Raises UnreadableError."""
+    if not stored.pod.spec.get("nodeName"):
+        return None
+    footprint, status = footprint_of(stored), stored.status
+    return Reservation(
+        stored.metadata["uid"],
+        sys.intern(stored.metadata["namespace"]),
+        workload_of(stored.pod),
+        footprint,
+        status.bound_at,
+        status.finished_at,
+        _boost_end(stored, footprint) if footprint.boost else status.bound_at,
+    )
+
+
+def _boost_end(stored: StoredPod, footprint: Footprint) -> float:
+    # The scheduler counts a boost until the kubelet has carried out the resize that ends it.
+    still_held = requests_of(stored.held).cpu > footprint.sized.cpu and not stored.believed.audited
+    return math.inf if still_held or not (due := stored.boost_end) else due.at

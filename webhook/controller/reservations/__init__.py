@@ -1,1 +1,0 @@
-"""What pods reserve over time, as written and as sized. Pure, and shared with `podfit savings`."""

@@ -1,1 +1,0 @@
-"""Measured use of nodes and pods, for any job that needs it."""

@@ -1,0 +1,127 @@
+"""What measuring keeps of a pod."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from policies import CPU, MEMORY, is_opportunistic, is_service
+from policies.core.model.capacity import in_mib
+from policies.core.model.resources import Field
+from policies.core.stored.lives import UNEVENTFUL, Life, ends_when_deleted, read_lives
+from policies.core.stored.pod import StoredPod
+from policies.core.systems import origin_of
+from policies.right_size import RightSize
+from policies.right_size.naming import workload_name
+from policies.right_size.stored import MAX_CONTAINERS
+
+# A namespace, and the name of a workload in it.
+WorkloadKey = tuple[str, str]
+
+
+class Allotment(NamedTuple):
+    """What one container was written with, and what it got. Memory is in MiB, except as written."""
+
+    name: str
+    # The requests before podfit changed them, as amounts.
+    written_cpu: int | None
+    written_memory: int | None
+    # The CPU that was reserved for it while it worked, if right-size had set its request.
+    learned_cpu: int | None
+    # The memory that was reserved for it while it worked, and whether right-size had set that.
+    reserved: int
+    memory_was_learned: bool
+    limit: int
+    # The limit that it would have had, if right-size has raised it.
+    raised_from: int
+
+
+class ObservedPod(NamedTuple):
+    namespace: str
+    name: str
+    # A digest of the UID, by which a history knows the run.
+    id: str
+    workload: str
+    service: bool
+    created: int
+    phase: Literal["waiting", "running", "ended"]
+    # An opportunistic pod gets only the CPU that others leave, which says little of its needs.
+    opportunistic: bool
+    ends_when_deleted: bool
+    # A regular expression for the names of the workload's pods, if they follow one.
+    siblings: str | None
+    allotments: tuple[Allotment, ...]
+    lives: tuple[Life, ...]
+
+    @property
+    def key(self) -> WorkloadKey:
+        return self.namespace, self.workload
+
+    @property
+    def containers(self) -> Iterator[tuple[Allotment, Life]]:
+        return zip(self.allotments, self.lives, strict=True)
+
+    @property
+    def end(self) -> float:
+        """When the last container of a run stopped working."""
+        ends = (life.shortage.at if life.shortage else life.end for life in self.lives)
+        return max(filter(None, ends), default=self.created)
+
+    def ended_at(self, now: float) -> "ObservedPod":
+        """A run that has gone while running. Unless it ends that way, it was cancelled."""
+        if self.service or self.phase == "ended":
+            return self
+        end = now if self.ends_when_deleted else None
+        lives = tuple(life._replace(end=life.end or end) for life in self.lives)
+        return self._replace(phase="ended", lives=lives)
+
+
+def read_observed_pod(stored: StoredPod) -> ObservedPod:
+    """Raises UnreadableError."""
+    pod, lives, allotments = stored.pod, read_lives(stored), _shared(tuple(_allotments(stored)))
+    name, (system, workload) = workload_name(pod), origin_of(pod)
+    siblings = system.past_pods(workload) if name == str(workload) else None
+    return ObservedPod(
+        namespace=sys.intern(pod.metadata["namespace"]),
+        name=pod.metadata["name"],
+        id=hashlib.sha256(pod.metadata["uid"].encode()).hexdigest()[:12],
+        workload=sys.intern(name),
+        service=is_service(pod),
+        created=int(stored.status.created_at),
+        phase="ended" if stored.status.finished else "running" if lives else "waiting",
+        opportunistic=is_opportunistic(pod),
+        ends_when_deleted=ends_when_deleted(stored),
+        siblings=siblings and sys.intern(siblings),
+        allotments=allotments,
+        lives=tuple(lives.get(each.name, UNEVENTFUL) for each in allotments),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shared(allotments: tuple[Allotment, ...]) -> tuple[Allotment, ...]:
+    """One copy for all the replicas of a workload."""
+    return allotments
+
+
+def _allotments(stored: StoredPod) -> Iterator[Allotment]:
+    steps = [each.name for each in stored.steps.containers]
+
+    def reserved(field: Field) -> int:
+        # Steps take turns, so each has what all of them reserve.
+        names = steps if field.container in steps else [field.container]
+        return sum(stored.unboosted.by_name[name].request(field.resource) or 0 for name in names)
+
+    for container in stored.pod.containers[:MAX_CONTAINERS]:
+        cpu, memory = (Field(container.name, "requests", each) for each in (CPU, MEMORY))
+        raised = stored.change_by(RightSize.name, memory._replace(side="limits"))
+        yield Allotment(
+            name=sys.intern(container.name),
+            written_cpu=stored.written.amount(cpu),
+            written_memory=stored.written.amount(memory),
+            learned_cpu=reserved(cpu) if stored.change_by(RightSize.name, cpu) else None,
+            reserved=in_mib(reserved(memory)),
+            memory_was_learned=bool(stored.change_by(RightSize.name, memory)),
+            limit=in_mib(container.limit(MEMORY)),
+            raised_from=in_mib(raised.old) if raised else 0,
+        )

@@ -1,0 +1,57 @@
+"""The samples of one container of a run that has yet to end, in bounded memory."""
+
+from array import array
+
+from webhook.measuring.source import Sample, Samples
+
+_MOST_SAMPLES = 64
+# Each sample is a time, a window, millicores and MiB.
+_WIDTH = 4
+
+
+class Track:
+    """When it is full, it keeps every other sample of CPU, and the larger of each two of memory."""
+
+    __slots__ = ("_origin", "_since_kept", "_stride", "_values")
+
+    def __init__(self, origin: float) -> None:
+        # Times are kept as offsets, which 32-bit floats hold precisely enough.
+        self._origin = origin
+        self._values = array("f")
+        # How many polls each kept sample stands for, and how many the last one has had.
+        self._stride = self._since_kept = 1
+
+    def add(self, at: float, window: float, cpu: float, memory: float) -> None:
+        values, new = self._values, array("f", (at - self._origin, window, cpu, memory))
+        if values and new[0] <= values[-_WIDTH]:
+            return
+        if self._since_kept < self._stride:
+            self._since_kept += 1
+            new[3] = max(new[3], values[-1])
+            values[-_WIDTH:] = new
+            return
+        if len(values) == _MOST_SAMPLES * _WIDTH:
+            self._thin()
+        self._since_kept = 1
+        self._values += new
+
+    def samples(self, interval: float) -> Samples:
+        values = self._values
+        times = [self._origin + offset for offset in values[::_WIDTH]]
+        windows = values[1::_WIDTH]
+        cpu = list(map(Sample, times, windows, values[2::_WIDTH]))
+        memory = [Sample(at, 0, use) for at, use in zip(times, values[3::_WIDTH], strict=True)]
+        return Samples(cpu, memory, patience(max(windows), interval))
+
+    def _thin(self) -> None:
+        old, self._values = self._values, array("f")
+        for first in range(0, len(old), 2 * _WIDTH):
+            second = old[first + _WIDTH : first + 2 * _WIDTH]
+            second[3] = max(second[3], old[first + 3])
+            self._values += second
+        self._stride *= 2
+
+
+def patience(window: float, interval: float) -> float:
+    """A sample waits for the metrics server and then for podfit, and either may miss one."""
+    return 2 * (window + interval) + 2
