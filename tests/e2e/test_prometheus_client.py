@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,6 +11,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from tests.harness.podfit import write_certificate
 from tests.harness.processes import free_port
 from tests.harness.prometheus import Prometheus as Server
 from webhook.cli import prometheus as prometheus_options
@@ -143,3 +145,54 @@ def test_a_mistake_is_named_and_no_credential_is(gateway, tmp_path, arguments, c
     assert (result.exit_code, gateway.seen) == (2, [])
     assert cause in result.output
     assert "s3cret" not in result.output
+
+
+def test_the_systems_cas_are_trusted_unless_a_ca_is_given(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(server.certificate))
+    other, _ = write_certificate(tmp_path)
+
+    assert Prometheus(server.url).query("vector(1)")
+    with pytest.raises(PrometheusError, match="certificate verify failed"):
+        Prometheus(server.url, ca_file=other).query("up")
+
+
+def test_a_login_in_netrc_is_not_sent(gateway, tmp_path, monkeypatch):
+    (netrc := tmp_path / "netrc").write_text("default login me password s3cret\n")
+    monkeypatch.setenv("NETRC", str(netrc))
+
+    Prometheus(gateway.url).query("up")
+
+    assert "Authorization" not in gateway.seen[0]
+
+
+@pytest.fixture
+def use_proxy(monkeypatch):
+    for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return lambda url: monkeypatch.setenv("HTTP_PROXY", url)
+
+
+def test_a_proxy_gets_its_own_login(gateway, use_proxy):
+    use_proxy(gateway.url.replace("//", "//me:s3cret@"))
+
+    Prometheus("http://prometheus.invalid").query("up")
+
+    (seen,) = gateway.seen
+    assert seen["Host"] == "prometheus.invalid"
+    assert base64.b64decode(seen["Proxy-Authorization"].split()[1]) == b"me:s3cret"
+
+
+def test_loopback_is_never_reached_through_a_proxy(gateway, use_proxy):
+    use_proxy(f"http://127.0.0.1:{free_port()}")
+
+    assert Prometheus(gateway.url).query("up") == []
+
+
+@pytest.mark.parametrize("proxy", ["http://me:s3cret@127.0.0.1:{}", "http://me:s3cret@127.0.0.1:x"])
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(use_proxy, proxy):
+    use_proxy(proxy.format(free_port()))
+
+    with pytest.raises(PrometheusError, match="proxy") as raised:
+        Prometheus("http://prometheus.invalid").query("up")
+
+    assert "s3cret" not in str(raised.value)

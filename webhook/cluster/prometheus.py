@@ -3,18 +3,20 @@
 import math
 import re
 import ssl
-import urllib.request
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlencode
+from urllib.parse import unquote
 
 import orjson
+import requests
 import urllib3
+from requests.adapters import HTTPAdapter
 
 from policies.core.text import printable, shortened
 
-_TIMEOUT = urllib3.Timeout(connect=5, read=60)
+# To connect, and then to read.
+_TIMEOUT_SECONDS = (5, 60)
 # As with kubectl, a forwarded port is never reached through a proxy.
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 # What HTTP allows in a header. A library's error for anything else would quote the value.
@@ -48,16 +50,14 @@ class Prometheus:
         self.url = address._replace(auth=None).url.rstrip("/")
         self._token_file = token_file
         login = unquote(address.auth or "").encode().decode("latin-1") or None
-        usual = urllib3.make_headers(accept_encoding=True, basic_auth=login)
-        self._headers = urllib3.HTTPHeaderDict(usual)
-        self._headers["Content-Type"] = "application/x-www-form-urlencoded"
+        self._session = _session(address, ca_file)
+        self._session.headers.update(urllib3.make_headers(basic_auth=login))
         for name, value in (headers or {}).items():
             if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
                 raise PrometheusError("a header for Prometheus must be NAME: VALUE, in ASCII")
-            self._headers[name] = value
+            self._session.headers[name] = value.strip()
         # A token file that cannot be used is reported now, and not at the first query.
         self._authorization()
-        self._pool = _pool(address, ca_file)
 
     def query(self, expression: str, at: float | None = None) -> list[Series]:
         """Evaluate PromQL at a Unix time, by default now."""
@@ -65,20 +65,24 @@ class Prometheus:
         form = {"query": expression, "partial_response": "false"}
         if at is not None:
             form["time"] = f"{at:.3f}"
-        headers = self._headers | self._authorization()
         try:
-            url, body = f"{self.url}/api/v1/query", urlencode(form)
-            response = self._pool.request("POST", url, body=body, headers=headers, redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            cause = error.__cause__ or error
+            response = self._session.post(
+                f"{self.url}/api/v1/query",
+                form,
+                headers=self._authorization(),
+                timeout=_TIMEOUT_SECONDS,
+                allow_redirects=False,
+            )
+        except (requests.RequestException, ValueError) as error:
+            cause = _cause(error)
             raise PrometheusError(f"no answer from Prometheus at {self.url}: {cause}") from None
         try:
-            answer = orjson.loads(response.data)
+            answer = orjson.loads(response.content)
             if answer["status"] == "success":
                 return [_series(each) for each in answer["data"]["result"] or ()]
             refusal = printable(shortened(f"{answer['errorType']}: {answer['error']}", 300))
         except (LookupError, TypeError, ValueError, AttributeError):
-            refusal = f"HTTP {response.status}, and no result of a query"
+            refusal = f"HTTP {response.status_code}, and no result of a query"
         raise PrometheusError(f"Prometheus at {self.url} answered with {refusal}")
 
     def _authorization(self) -> dict[str, str]:
@@ -121,21 +125,41 @@ def _parse_url(url: str) -> urllib3.util.Url:
     return address
 
 
-def _pool(address: urllib3.util.Url, ca_file: Path | None) -> urllib3.PoolManager:
-    try:
-        trust = ssl.create_default_context(cafile=ca_file)
-    except ssl.SSLError:
-        raise PrometheusError(f"{ca_file} holds no certificate in PEM") from None
-    except OSError as error:
-        raise PrometheusError(f"cannot read {ca_file}: {error.strerror}") from None
-    settings: dict[str, Any] = {"ssl_context": trust, "timeout": _TIMEOUT, "maxsize": 4}
-    # One more try, since the server may have closed an idle connection.
-    settings["retries"] = urllib3.Retry(total=1, allowed_methods=None, status=0)
-    proxy = urllib.request.getproxies().get(address.scheme or "")
-    direct = address.host in _LOOPBACK or urllib.request.proxy_bypass(address.netloc or "")
-    if proxy and not direct:
-        return urllib3.ProxyManager(proxy if "://" in proxy else f"http://{proxy}", **settings)
-    return urllib3.PoolManager(**settings)
+class _TrustingAdapter(HTTPAdapter):
+    """Trusts the CA file, or else the system's CAs, and not the bundle that comes with requests."""
+
+    def __init__(self, ca_file: Path | None) -> None:
+        # One more try, since the server may have closed an idle connection.
+        super().__init__(max_retries=urllib3.Retry(total=1, allowed_methods=None, status=0))
+        try:
+            self._trust = ssl.create_default_context(cafile=ca_file)
+        except ssl.SSLError:
+            raise PrometheusError(f"{ca_file} holds no certificate in PEM") from None
+        except OSError as error:
+            raise PrometheusError(f"cannot read {ca_file}: {error.strerror}") from None
+
+    def cert_verify(self, conn: Any, url: str, verify: object, cert: object) -> None:
+        if url.startswith("https:"):
+            conn.conn_kw["ssl_context"] = self._trust
+
+
+def _session(address: urllib3.util.Url, ca_file: Path | None) -> requests.Session:
+    session = requests.Session()
+    # Otherwise a login in ~/.netrc would replace the token.
+    session.trust_env = False
+    session.mount(f"{address.scheme}://", _TrustingAdapter(ca_file))
+    if address.host not in _LOOPBACK:
+        session.proxies = requests.utils.get_environ_proxies(address.url)
+        # As with kubectl, ALL_PROXY does not count.
+        session.proxies.pop("all", None)
+    return session
+
+
+def _cause(error: Exception) -> object:
+    # The message about a bad URL would quote the proxy's password.
+    if isinstance(error, ValueError):
+        return "the URL of a proxy or of a redirect is not valid"
+    return getattr(error.__context__, "reason", error)
 
 
 def _series(result: Mapping[str, Any]) -> Series:
