@@ -11,7 +11,7 @@ from policies.core.apiserver.surroundings import NEWEST_TESTED, Surroundings
 from policies.core.engine.asking import Failure
 from policies.core.engine.notes import lapsed_changes, notes_on
 from policies.core.engine.pipeline import Pipeline
-from policies.core.engine.summary import Sized, summarise
+from policies.core.engine.summary import PodWithRecord, summarise
 from policies.core.guard.admission import AdmissionCheck
 from policies.core.model.lookups import Key, Lookups
 from policies.core.model.parsing import UnreadableError, read_pod
@@ -71,7 +71,7 @@ class Outcome:
 class _Attempt(NamedTuple):
     written: Pod
     settings: PodSettings
-    sized: Sized
+    sized: PodWithRecord
 
 
 class Engine:
@@ -174,7 +174,7 @@ class Engine:
             notes += lapsed_changes(record, received, written, settings)
         return attempt
 
-    def _edit(self, received: Pod, sized: Sized, mode: Mode) -> Edit:
+    def _edit(self, received: Pod, sized: PodWithRecord, mode: Mode) -> Edit:
         if mode == "audit":
             # Any patch would have the API server fix these, and audit must change no size.
             if pod_level_defaults(received):

@@ -25,7 +25,7 @@ _ANNOTATION_BYTES = 256 * 1024
 _LIMIT_RANGER_BYTES_PER_CONTAINER = 256
 
 
-class Sized(NamedTuple):
+class PodWithRecord(NamedTuple):
     """The pod after all policies, and the record of how it got there."""
 
     pod: Pod
@@ -37,14 +37,14 @@ class Sized(NamedTuple):
 
 def summarise(
     written: Pod, runs: list[PolicyRun], settings: PodSettings, surroundings: Surroundings
-) -> Sized:
+) -> PodWithRecord:
     room = _annotation_room(written, settings.mode, surroundings)
     while True:
         pod, record = _summary(written, runs, settings.left_alone, surroundings)
         text = record.dumps() if record else None
         fits = text is None or len(text.encode()) <= room
         if fits or not _give_up_last_change(written, runs):
-            return Sized(pod, record, text if fits else None, runs)
+            return PodWithRecord(pod, record, text if fits else None, runs)
 
 
 def _annotation_room(pod: Pod, mode: Mode, surroundings: Surroundings) -> int:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from policies.core.model.pod import Json
 from policies.core.text import quoted
 
-# A label's value, or its key without the prefix.
-LABEL_NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"(?P<key>(?:[a-z0-9][-a-z0-9.]{{0,252}}/)?{LABEL_NAME})"
-_VALUE = rf"(?P<values>(?:{LABEL_NAME})?)"
-_VALUES = rf"\( ?(?P<values>{LABEL_NAME}(?: ?, ?{LABEL_NAME})*) ?\)"
+_NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
+_KEY = rf"(?P<key>(?:[a-z0-9][-a-z0-9.]{{0,252}}/)?{_NAME})"
+_VALUE = rf"(?P<values>(?:{_NAME})?)"
+_VALUES = rf"\( ?(?P<values>{_NAME}(?: ?, ?{_NAME})*) ?\)"
 _FORMS = (
     (_KEY, "Exists"),
     (rf"! ?{_KEY}", "DoesNotExist"),
@@ -37,6 +36,10 @@ class Selector(NamedTuple):
     def __str__(self) -> str:
         """As for `kubectl -l`."""
         return ",".join(map(_spelt, self.requirements))
+
+
+def is_label_value(text: str) -> bool:
+    return re.fullmatch(_NAME, text, re.ASCII) is not None
 
 
 def read_selector(manifest: Json | None) -> Selector:

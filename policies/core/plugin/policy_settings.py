@@ -12,6 +12,7 @@ from policies.core.text import advice, quoted
 
 # The value that unsets a setting.
 KEEP = "keep"
+BOOLEANS = ("true", "false")
 
 
 class Settings(pydantic.BaseModel):
@@ -81,7 +82,7 @@ def _parts(annotation: object) -> Iterator[object]:
 
 def _words(parts: list[object]) -> tuple[str, ...]:
     if bool in parts:
-        return ("true", "false")
+        return BOOLEANS
     literals = (part for part in parts if get_origin(part) is Literal)
     return tuple(word for part in literals for word in get_args(part) if isinstance(word, str))
 

@@ -30,6 +30,8 @@ class Matches(NamedTuple):
 class RuleIndex:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
+        # Compiled now, so that no pod waits for it.
+        self._patterns = [rule.patterns for rule in rules]
         self._all = (1 << len(rules)) - 1
         self._for_containers = _mask(rule.is_for_containers for rule in rules)
         # By key of `match`, the rules that have it.
@@ -78,7 +80,7 @@ class RuleIndex:
 
     def _accepting_text(self, key: str, text: str) -> int:
         having = _members(self._having[key])
-        return sum(1 << index for index in having if self._rules[index].patterns[key].match(text))
+        return sum(1 << index for index in having if self._patterns[index][key].match(text))
 
     def _accepting_labels(self, key: str, named: tuple[tuple[str, str], ...]) -> int:
         labels = dict(named)

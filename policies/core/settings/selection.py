@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple, cast
 
 from policies.core.plugin.policy import Policy
-from policies.core.plugin.policy_settings import SettingError, read_settings, read_word
+from policies.core.plugin.policy_settings import BOOLEANS, SettingError, read_settings, read_word
 from policies.core.settings.config import Config
 from policies.core.settings.pod_wide import PodWideSettings, read_pod_wide
 from policies.core.settings.registry import (
@@ -25,7 +25,6 @@ from policies.core.text import advice, nearest, printable, quoted, shortened
 PREFIX = "podfit.io/"
 
 Mode = Literal["off", "audit", "enforce"]
-_BOOLEANS = ("true", "false")
 _ENGINE_KEYS = POD_WIDE | {MODE, PROFILE, SKIP_CONTAINERS}
 _DEFAULTS = read_settings(PodWideSettings, {})
 # More than anyone writes by mistake. Finding the nearest spelling of each is slow.
@@ -76,7 +75,7 @@ def select(
 
     `asked_for` names policies that are on by default for this pod.
     """
-    return _Selector(registry, config, asked_for).select(labels, annotations, rules)
+    return _Resolution(registry, config, asked_for).select(labels, annotations, rules)
 
 
 def _skipped(level: _Level) -> frozenset[str]:
@@ -92,7 +91,7 @@ def _rules_behind(policy: str, rules: Sequence[Rule], pod: _Level) -> tuple[str,
     return tuple(rule.name for rule in rules if rule in deciding)
 
 
-class _Selector:
+class _Resolution:
     def __init__(self, registry: Registry, config: Config, asked_for: Collection[str]) -> None:
         self._asked_for = asked_for
         self._registry = registry
@@ -217,7 +216,7 @@ class _Selector:
 
     def _is_on(self, policy: str, level: _Level) -> bool:
         try:
-            return read_word(policy, level.values[policy], _BOOLEANS) == "true"
+            return read_word(policy, level.values[policy], BOOLEANS) == "true"
         except SettingError as error:
             self._report(level, policy, f"{error} ({policy} is off)", policy)
             return False

@@ -158,7 +158,7 @@ class Auditor:
 def _without_boost(engine: Engine) -> Engine:
     """A boost ends once its pod is ready, so it is not part of what the pod keeps."""
     unavailable = engine.config.unavailable | {StartupBoost.name}
-    return Engine(engine.registry, engine.config._replace(unavailable=unavailable))
+    return Engine(engine.registry, engine.config.model_copy(update={"unavailable": unavailable}))
 
 
 def _review(engine: Engine, pod: Pod, surroundings: Surroundings) -> Outcome:

@@ -32,7 +32,7 @@ class Trial:
         refused = {each.policy for each in engine.selection(self.labels({})).problems}
         unavailable = engine.config.unavailable
         self.engine = Engine(
-            engine.registry, engine.config._replace(unavailable=unavailable - refused)
+            engine.registry, engine.config.model_copy(update={"unavailable": unavailable - refused})
         )
         self.warnings = [
             f"{name} is unavailable in this installation, and is previewed as if it were available"

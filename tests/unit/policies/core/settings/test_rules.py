@@ -171,6 +171,13 @@ def test_the_settings_of_a_plugin_work_in_rules():
     ("rules", "error"),
     [
         ({"name": "a"}, "rules: expected a list"),
+        ([rule(skip=True), "b"], "rules[1]: expected a mapping"),
+        ([{"name": None, "skip": True}], "rules[0].name: a rule needs a name"),
+        ([rule(settings=DOUBLE)], "rules.a.settings: unknown key"),
+        (
+            [rule(skip=True, match={"podSelector": {"matchExpressions": [{"key": "a"}]}})],
+            "rules.a.match.podSelector.matchExpressions.operator: '' is not valid; use one of In",
+        ),
         ([{"skip": True}], "rules[0].name: a rule needs a name"),
         ([{"nmae": "a", "skip": True}], "rules[0].nmae: unknown key; did you mean name?"),
         ([rule(skip=True), rule(skip=True)], "rules.a: another rule has this name"),
