@@ -59,7 +59,9 @@ class Resolver:
         self._registry = registry
         self._config = config
         self._index = RuleIndex(config.rules)
-        self._remembered = lru_cache(_SELECTIONS_REMEMBERED)(self._without_overrides)
+        self._remembered = lru_cache(_SELECTIONS_REMEMBERED)(
+            lambda labels, rules, asked: select(registry, config, dict(labels), {}, rules, asked)
+        )
 
     def without_rules(
         self, labels: Mapping[str, str], annotations: Mapping[str, str], namespace: str
@@ -129,14 +131,6 @@ class Resolver:
         if overrides:
             return select(self._registry, self._config, labels, overrides, rules, asked_for)
         return self._remembered(tuple(labels.items()), rules, asked_for)
-
-    def _without_overrides(
-        self,
-        labels: tuple[tuple[str, str], ...],
-        rules: tuple[Rule, ...],
-        asked_for: frozenset[str],
-    ) -> Selection:
-        return select(self._registry, self._config, dict(labels), {}, rules, asked_for)
 
     def _configured(
         self, pod: Pod, whole: Selection, by_container: Mapping[str, Selection]

@@ -21,7 +21,8 @@ ENFORCE_PERCENT = "enforce-percent"
 CHANGES = "changes"
 WOULD_CHANGE = "would-change"
 POD_WIDE = frozenset(describe_settings(PodWideSettings))
-_RESERVED = POD_WIDE | {MODE, PROFILE, SKIP_CONTAINERS, CHANGES, WOULD_CHANGE}
+ENGINE_KEYS = POD_WIDE | {MODE, PROFILE, SKIP_CONTAINERS}
+_RESERVED = ENGINE_KEYS | {CHANGES, WOULD_CHANGE}
 
 # From the weakest to the strongest.
 MODES = ("off", "audit", "enforce")

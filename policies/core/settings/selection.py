@@ -10,6 +10,7 @@ from policies.core.settings.config import Config
 from policies.core.settings.pod_wide import PodWideSettings, read_pod_wide
 from policies.core.settings.registry import (
     ENFORCE_PERCENT,
+    ENGINE_KEYS,
     MODE,
     MODES,
     POD_OVERRIDES,
@@ -25,7 +26,6 @@ from policies.core.text import advice, nearest, printable, quoted, shortened
 PREFIX = "podfit.io/"
 
 Mode = Literal["off", "audit", "enforce"]
-_ENGINE_KEYS = POD_WIDE | {MODE, PROFILE, SKIP_CONTAINERS}
 _DEFAULTS = read_settings(PodWideSettings, {})
 # More than anyone writes by mistake. Finding the nearest spelling of each is slow.
 _MAX_UNKNOWN_KEYS = 10
@@ -171,7 +171,7 @@ class _Resolution:
                 self._report(pod, key, "ignored, as only the namespace can set it")
             elif overrides == "true" or (overrides == "opt-out" and opts_out):
                 continue
-            elif key in _ENGINE_KEYS or key in self._registry.keys:
+            elif key in ENGINE_KEYS or key in self._registry.keys:
                 needed = f"{PREFIX}{POD_OVERRIDES}=true" + (" or opt-out" if opts_out else "")
                 self._report(pod, key, f"ignored without {needed} on the namespace")
             elif len(self._problems) < _MAX_UNKNOWN_KEYS:
@@ -179,7 +179,7 @@ class _Resolution:
             del pod.values[key]
 
     def _drop_unknown_keys(self, level: _Level) -> None:
-        for key in sorted(level.values.keys() - self._registry.keys - _ENGINE_KEYS):
+        for key in sorted(level.values.keys() - self._registry.keys - ENGINE_KEYS):
             del level.values[key]
             policy = key.partition(".")[0]
             if policy in self._registry.policies:
@@ -196,7 +196,7 @@ class _Resolution:
                 self._report(level, key, f"unknown key{self._hint(key)}")
 
     def _hint(self, key: str) -> str:
-        known = self._registry.keys | self._registry.annotations | _ENGINE_KEYS
+        known = self._registry.keys | self._registry.annotations | ENGINE_KEYS
         match = nearest(key, sorted(known))
         return f"; did you mean {PREFIX}{match}?" if match else ""
 
