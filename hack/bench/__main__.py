@@ -19,10 +19,12 @@ _PAGE = ROOT / "docs/design/benchmarks.md"
 @click.command(help=__doc__, epilog=f"These run only when named: {', '.join(LONG_PARTS)}.")
 @click.argument("parts", nargs=-1, type=click.Choice(USUAL_PARTS + LONG_PARTS))
 @click.option("--quick", is_flag=True, help="Do about a tenth of the work, to try a part out.")
-@click.option("--update-docs", is_flag=True, help="Put the figures in docs/design/benchmarks.md.")
+@click.option("--update-docs", is_flag=True, help="Rewrite the table and chart of `admission`.")
 def main(parts, quick, update_docs):
     if quick and update_docs:
         raise click.UsageError("the figures of --quick are too rough for --update-docs")
+    if update_docs and parts and "admission" not in parts:
+        raise click.UsageError("--update-docs needs the part admission, whose table the docs hold")
     # Every contender runs with the allocator of podfit's image.
     os.environ.update(re.findall(r"ENV (GLIBC_TUNABLES)=(.+)", (ROOT / "Dockerfile").read_text()))
     missed = []
@@ -39,10 +41,9 @@ def main(parts, quick, update_docs):
         table = measured.result()
         print(table.markdown(), flush=True)
         missed += [f"{table.title}: {name}" for name in table.missed() if not quick]
-        if update_docs:
+        if update_docs and table.title == admission.TITLE:
             table.replace_in(_PAGE)
-            if table.title == admission.TITLE:
-                chart.draw(table, _PAGE.with_suffix(".svg"))
+            chart.draw(table, _PAGE.with_suffix(".svg"))
     if missed:
         sys.exit("\n- ".join(["Missed targets:", *missed]))
 

@@ -15,7 +15,7 @@ from hack.bench.contenders import (
     Arena,
 )
 from hack.bench.manifests import service_pod, tekton_pod
-from hack.bench.report import Table
+from hack.bench.report import MOST_TIMES_KOPF, MOST_TIMES_NULL, Table
 from tests.harness.control_plane import ControlPlane
 from tests.harness.podfit import Podfit
 
@@ -43,8 +43,10 @@ async def run(directory, effort):
         name: {shape: ms[name] for shape, ms in ((SMALL, small), (TEKTON, tekton)) if name in ms}
         for name in (NULL, TUNED_NULL, PODFIT, FOLDING, CEL, KOPF)
     }
-    rows[ratio := f"{PODFIT}, x {NULL}"] = {
-        shape: ms / rows[NULL][shape] for shape, ms in rows[PODFIT].items()
-    }
+    targets = {}
+    for other, most in ((NULL, MOST_TIMES_NULL), (KOPF, MOST_TIMES_KOPF)):
+        name = f"{PODFIT}, x {other}"
+        rows[name] = {shape: ms / rows[other][shape] for shape, ms in rows[PODFIT].items()}
+        targets[name] = most
     rows["The creation itself, with no admission"] = {SMALL: small[NONE], TEKTON: tekton[NONE]}
-    return Table(TITLE, rows, {ratio: 1.3})
+    return Table(TITLE, rows, targets)

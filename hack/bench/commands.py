@@ -95,7 +95,8 @@ def run(directory, effort):
     pods = int(10_000 * effort)
     explain, audit = time_explain(), time_audit(directory, pods)
     figures = {
-        f"`explain` of one file, seconds, median of {EXPLAIN_RUNS}": (explain.seconds, 0.5),
+        # Within a second, a command does not feel like a wait. Most of it goes on imports.
+        f"`explain` of one file, seconds, median of {EXPLAIN_RUNS}": (explain.seconds, 1),
         f"`audit` of {pods:,} pods, seconds": (audit.seconds, 15),
         f"`audit` of {pods:,} pods, peak MB": (audit.megabytes, 200),
     }

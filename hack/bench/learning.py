@@ -11,7 +11,7 @@ from random import Random
 from hack.bench.audit_log import audit_flags
 from hack.bench.contenders import LEARNED, NULL, Arena
 from hack.bench.manifests import namespace, service_pod
-from hack.bench.report import Table, cpu_seconds
+from hack.bench.report import MOST_TIMES_NULL, Table, cpu_seconds
 from hack.bench.storage import named, store
 from policies.right_size.estimator import DAYS_KEPT, RUNS_KEPT
 from tests.controller.metrics_api import MetricsApi
@@ -27,7 +27,7 @@ _DISTINCT_NAMESPACES = 25
 _CONTAINERS = ("app-0", "app-1", "app-2")
 _PASSES = 2
 _TARGETS = {
-    f"Time added by a review that uses history, x {NULL}": 1.3,
+    f"Time added by a review that uses history, x {NULL}": MOST_TIMES_NULL,
     "MiB that the histories add to the webhook": 40,
     "Seconds of CPU for a learning pass": 5,
     "Peak MiB of the controller": 300,

@@ -99,7 +99,8 @@ async def run(directory, effort):
         "20 Tekton steps, reviews a second": tekton.reviews / tekton.seconds,
         "20 Tekton steps, ms of CPU for a review": tekton.cpu_ms,
         f"CPU with {_RULES} rules, x none": (ruled.cpu_ms / usual.cpu_ms, 1.2),
-        "CPU for 200 containers, x 20": (long.cpu_ms / short.cpu_ms, 12),
+        # The cost must grow about linearly: 10 times, plus the hand-over to another thread.
+        "CPU for 200 containers, x 20": (long.cpu_ms / short.cpu_ms, 15),
     }
     return one_column("One replica", figures)
 

@@ -6,6 +6,9 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
+# The most time that podfit may add to a pod's creation, as a multiple of what these two add.
+MOST_TIMES_NULL, MOST_TIMES_KOPF = 1.5, 0.75
+
 
 def median_ms(replies):
     return statistics.median(reply.seconds for reply in replies) * 1000

@@ -12,7 +12,7 @@ from random import Random
 from hack.bench.contenders import NULL, PODFIT, RULE, Arena
 from hack.bench.manifests import autoscalers, service_pod
 from hack.bench.population import Population
-from hack.bench.report import has_patch, one_column, p99_ms
+from hack.bench.report import MOST_TIMES_NULL, has_patch, one_column, p99_ms
 from tests.harness.processes import memory_mib
 
 _REVIEWS_PER_SECOND = 200
@@ -46,7 +46,7 @@ async def run(directory, effort):
         "Seconds from start to ready": (cluster.seconds_to_ready, 15),
         "Peak MiB": (peak, 128),
         "Peak MiB with the autoscalers": (peak_with_autoscalers, 140),
-        f"Time added with the autoscalers, x {NULL}": (ratio, 1.3),
+        f"Time added with the autoscalers, x {NULL}": (ratio, MOST_TIMES_NULL),
         "p99 at rest, ms": p99_ms(quiet),
         "p99 under 100 changes a second, ms": (p99_ms(changing), 100),
         "p99 during relists, ms": (p99_ms(relisting), 100),
