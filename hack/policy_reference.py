@@ -38,18 +38,17 @@ def overview(policies):
             f"[{policy.name}](#{policy.name})",
             str(policy.order),
             "on" if policy.on_by_default else "off",
-            inspect.getdoc(policy).partition("\n")[0],
         ]
         for policy in policies
     ]
-    return table(["policy", "order", "default", "what it does"], rows)
+    return table(["policy", "order", "default"], rows)
 
 
 def section(policy):
     rows = [
         [
             f"`{policy.name}.{info.key}`",
-            info.values,
+            info.values.partition(", such as")[0],
             "unset" if info.default is None else f"`{info.default}`",
             info.description,
         ]

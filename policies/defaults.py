@@ -12,8 +12,8 @@ class DefaultsSettings(Settings):
 class Defaults(Policy):
     """Gives a container that has no request one.
 
-    It works container by container and key by key, on sidecars and init containers too; `keep`
-    skips a key. A request of 0 is a request, and so is a limit, which the API server copies.
+    Each resource is filled in separately, unless its setting is `keep`. A request of 0 is left
+    alone, and so is a container with a limit, which the API server copies to the request.
     Where `spec.resources` already requests a resource, the containers may share that, and are
     given what fits within it.
 

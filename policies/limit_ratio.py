@@ -27,7 +27,7 @@ from policies import (
 
 _FILL = "Fills a missing limit with the request times this. `none` removes limits."
 _MIN_RATIO = "Raises a written limit to at least the request times this."
-_RAISE_REQUEST = "Raises the request to the limit divided by this, since a lower limit kills."
+_RAISE_REQUEST = "Raises the request to the limit divided by this; a lower limit could kill."
 _MIN = "Raises a limit to at least this."
 _MAX = "Lowers a limit to at most this."
 _RATIO_WITHOUT_SETTINGS = Fraction(4)
@@ -74,8 +74,8 @@ class LimitRatio(Policy):
     """Sets limits from requests, bounds them, or removes them.
 
     Only `cpu`, `memory` and `ephemeral-storage` add a limit, and only beside a request above 0.
-    No memory limit is derived from a request that another policy guessed. Caps win over floors,
-    and a limit never goes below its request. `limit-ratio=true` with no setting means `cpu` 4.
+    No memory limit is derived from a request that another policy guessed. A maximum wins over a
+    minimum, and a limit never goes below its request. `limit-ratio=true` alone means `cpu=4`.
 
     A limit that a `resourceFieldRef` reads is never removed: the program would be told the
     node's size instead. A limit is removed only if the pod is admissible both without it and
@@ -83,9 +83,8 @@ class LimitRatio(Policy):
 
     **Example.** With `cpu` 4, a request of 250m gets a limit of 1.
 
-    **When it can hurt.** A new or lower CPU limit throttles, and a new or lower memory limit
-    kills. A runtime that sizes its thread pools from its CPU limit sees the whole node once the
-    limit is gone.
+    **When it can hurt.** A new or lower limit can throttle a container, or get it OOM-killed. A
+    runtime that sizes its thread pools from its CPU limit sees the whole node once that is gone.
     """
 
     name = "limit-ratio"

@@ -50,8 +50,8 @@ class Opportunistic(Policy):
 
     A pod moves as a whole or stays regular, with the reason. It stays regular if it is a Windows
     pod, belongs to a DaemonSet, has `nodeName`, pod-level resources or a `system-` priority class,
-    requests nothing, or has a request that a `resourceFieldRef` reads. So it does if a LimitRange
-    forbids a request of 0, the PriorityClass is missing, or [no offer could ever
+    requests nothing, or has a request that a `resourceFieldRef` reads. The same goes if a
+    LimitRange forbids a request of 0, the PriorityClass is missing, or [no offer could ever
     fit it](../design/guarantees.md#a-pod-is-not-stranded).
 
     A pod that asks for the spare resources itself gets the PriorityClass, even where this policy

@@ -42,8 +42,8 @@ class Overcommit(Policy):
     """Sets requests to a percentage of limits, so that nodes hold more pods.
 
     This is what OpenShift's ClusterResourceOverride does, per namespace. Requests are rounded
-    down, and may be raised as well as lowered. A container with no limit is left alone, but for
-    a `max`, and a request of 0 stays 0. A Guaranteed pod becomes Burstable: that is the point.
+    down, and may be raised as well as lowered. Only `cpu-max` and `memory-max` apply to a
+    container with no limit, and a request of 0 stays 0. A Guaranteed pod becomes Burstable.
 
     **Example.** With `cpu-limit-per-gib` 2, `cpu` 25 and `memory` 50, a memory limit of 16Gi gives
     a CPU limit of 32 and requests of 8 CPUs and 8Gi.
@@ -96,7 +96,8 @@ class Overcommit(Policy):
         if not (cores and memory):
             return container.limit(CPU)
         if memory < _MIB:
-            plan.withhold("the memory limit is too small to be meant", "limits.cpu", container)
+            why = "the memory limit is under 1Mi, which is probably a mistake in its unit"
+            plan.withhold(why, "limits.cpu", container)
             return container.limit(CPU)
         limit = scale_down(memory, cores * _CORE / _GIB, CPU)
         return plan.set_limit(

@@ -32,8 +32,8 @@ class StartupBoostSettings(Settings):
 class StartupBoost(Policy):
     """Gives a pod more CPU while it starts.
 
-    The controller resizes the pod in place, once it is Ready or at the timeout,
-    to the sizes that it would have had without the boost. Until then it carries the label
+    Once the pod is Ready, or at the timeout, [the controller](../guide/startup-boost.md) resizes it
+    in place to the sizes that it would have had without the boost. Until then it carries the label
     `podfit.io/boosted`. A container with no CPU limit gets none.
 
     Only what a resize can undo is boosted, which takes Kubernetes 1.33 on the API server and on

@@ -39,13 +39,15 @@ class RightSizeSettings(Settings):
         "normal", "`high` reserves more memory, so that fewer runs outgrow their request."
     )
     min_runs: Annotated[int, Spelling(_RUN_COUNT, _run_count)] = setting(
-        "3", f"Measured runs before it acts. For a service, days; {DAYS_KEPT} always suffice."
+        "3",
+        "How many runs must be measured before a request is set. A service counts days instead, "
+        f"and never waits for more than the {DAYS_KEPT} that its history keeps.",
     )
     raise_: bool = setting("true", "May raise a request, up to the limit, or add a missing one.")
-    cpu_min: Cpu | None = setting("10m", "The least learned CPU request.")
-    cpu_max: Cpu | None = setting(None, "The greatest learned CPU request.")
-    memory_min: Bytes | None = setting("32Mi", "The least learned memory request.")
-    memory_max: Bytes | None = setting(None, "The greatest learned memory request.")
+    cpu_min: Cpu | None = setting("10m", "Sets no CPU request below this.")
+    cpu_max: Cpu | None = setting(None, "Sets no CPU request above this.")
+    memory_min: Bytes | None = setting("32Mi", "Sets no memory request below this.")
+    memory_max: Bytes | None = setting(None, "Sets no memory request above this.")
     oom_limit_max: Bytes | None = setting(
         None, "After an OOM kill, raises the next pod's memory limit by half, up to this."
     )

@@ -31,7 +31,8 @@ class StepFoldSettings(Settings):
         "false", "Folds storage requests. Off, since files pile up from step to step."
     )
     argo: bool = setting(
-        "false", "Folds Argo Workflows containerSets. Off, since Argo's users divide by hand."
+        "false",
+        "Folds Argo Workflows containerSets. Off, since their requests are often divided by hand.",
     )
 
 
@@ -46,11 +47,11 @@ class StepFold(Policy):
     |---|---|
     | `largest` | 1 and 0. The first largest step keeps its request; the others get their floor. |
     | `spread` | 500m and 500m. The largest request is shared in proportion, none under its floor. |
-    | `auto` | Per resource: `largest`, but `spread` where a zero would be refused or starved. |
+    | `auto` | `largest`, or `spread` for a resource where 0 would be refused or starved. |
 
-    A step's floor is the larger of the LimitRange's `min` and its limit divided by
-    `maxLimitRequestRatio`. A zero is refused where there is a floor, and starved of CPU wherever
-    another container runs beside the steps, even one with no request.
+    A step's *floor* is the least request that a LimitRange allows it, by `min` and
+    `maxLimitRequestRatio`. A step that requests 0 is refused where there is a floor. It is starved
+    of CPU wherever another container runs beside the steps, even one with no request.
 
     The annotation `podfit.io/budget: cpu=2,memory=4Gi` replaces the largest request as the total,
     and may raise it. If no step has a request, they share it equally. None gets more than its
@@ -61,8 +62,8 @@ class StepFold(Policy):
     so they are not folded again.
 
     With `argo`, a containerSet's total is the heaviest set of containers that its dependencies
-    let overlap, and under `largest` that set keeps its requests. A diamond of 1, then 2 beside 1,
-    then 1 needs 3 CPUs. A template that is unreadable or cyclic is left alone, with the reason.
+    let overlap, and under `largest` that set keeps its requests. If steps of 2 and 1 CPUs can run
+    together, the pod needs 3. A template that is unreadable or cyclic is left alone.
 
     **GitLab.** A runner's `helper` and `build` containers take turns, while services run beside
     them. Say so in the runner's `config.toml`:

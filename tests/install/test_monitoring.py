@@ -151,12 +151,11 @@ def test_the_docs_name_every_metric_and_alert_and_no_others():
     def found(pattern, paths):
         return {name for path in paths for name in re.findall(pattern, path.read_text())}
 
-    docs = ROOT / "docs"
     declared = found(
         r'(?:Counter|Gauge|Histogram)\(\s*"(podfit_\w+)"', ROOT.glob("webhook/**/*.py")
     )
 
-    assert declared - found(r"podfit_\w+", docs.rglob("*.md")) == set()
-    assert found(r"\| `(podfit_\w+)", [docs / "reference/metrics.md"]) - declared == set()
+    assert declared - found(r"podfit_\w+", ROOT.glob("docs/**/*.md")) == set()
+    assert found(r"\| `(podfit_\w+)", [ROOT / "docs/reference/metrics.md"]) - declared == set()
     assert found(r"podfit_controller_\w+", (CHART / "files").iterdir()) - declared == set()
-    assert found(r"`(Podfit\w+)`", [docs / "reference/metrics.md"]) == set(CASES)
+    assert found(r"`(Podfit\w+)`", [ROOT / "docs/guide/troubleshooting.md"]) == set(CASES)

@@ -7,12 +7,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No controller leads, so boosts do not end and busy nodes are not relieved.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitControllerFailing
         expr: sum by (action) (rate(podfit_controller_failures_total{job="podfit-controller"}[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The controller keeps failing ({{ $labels.action }}). Its log says why.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitControllerCacheStale
         # The age alone would miss a cache whose lists work while its watches are refused.
         expr: >-
@@ -22,12 +24,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} cannot watch {{ $labels.resource }}, so the jobs that need them stand still."
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitBoostStuck
         expr: sum(podfit_boosts_stuck{job="podfit-controller"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Boosted pods cannot be resized back. Their BoostRevertFailed events say why.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitUnderSizing
         expr: |
           sum(increase(podfit_learn_under_sized_runs_total{job="podfit-controller"}[6h]))
@@ -36,9 +40,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 5 % of the runs that right-size sized outgrew their memory request. Consider right-size.caution=high.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitHistoriesFull
         expr: sum(increase(podfit_learn_refused_total{job="podfit-controller"}[1h])) > 0
         for: 15m
         labels: {severity: info}
         annotations:
           summary: A namespace has 1,000 usage histories, so its new workloads are not learned. The controller's log names it.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
