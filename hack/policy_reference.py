@@ -38,10 +38,11 @@ def overview(policies):
             f"[{policy.name}](#{policy.name})",
             str(policy.order),
             "on" if policy.on_by_default else "off",
+            inspect.getdoc(policy).partition("\n")[0],
         ]
         for policy in policies
     ]
-    return table(["policy", "order", "default"], rows)
+    return table(["policy", "order", "default", "what it does"], rows)
 
 
 def section(policy):
