@@ -31,3 +31,7 @@ def advice(word: str, choices: Iterable[str]) -> str:
     if match := nearest(word, choices):
         return f"did you mean {match}?"
     return f"use one of {', '.join(choices)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from policies.core.model.spare import SPARE_CPU
+from policies.core.text import counted
 from tests.harness.processes import eventually
 from tests.harness.tools import MINOR
 from tests.support.builders import (
@@ -18,8 +19,7 @@ from tests.support.builders import (
 from tests.support.commands import autoscaler, controller, flat, run
 from tests.support.offline import admit
 from tests.support.usage import running, status_with
-from webhook.cli.audit import snapshot
-from webhook.cli.terminal import counted
+from webhook.preview import snapshot
 
 SPARE_CLASS = priority_class("podfit-opportunistic", -100, preemptionPolicy="Never")
 ENFORCE = {"mode": "enforce"}

@@ -10,7 +10,7 @@ from tests.support.offline import registry
 from webhook.cli import podfit
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.report import explain_all
-from webhook.cli.preview.trial import Trial
+from webhook.preview.trial import Trial
 
 
 def run(*arguments, stdin=None, env=None):

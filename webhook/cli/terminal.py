@@ -3,7 +3,7 @@
 import json
 import sys
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -13,10 +13,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from policies.core.text import printable
+from webhook.runtime.progress import Progress
 
 Tone = Literal["plain", "strong", "faint", "good", "warning", "bad"]
-# Is told how much is done, and of how much, if that is known.
-Progress = Callable[[int, int | None], None]
 
 _STYLES = {"strong": "bold", "faint": "dim", "good": "green", "warning": "yellow", "bad": "red"}
 # The least room that wrapped text gets, however narrow the terminal is.
@@ -99,7 +98,3 @@ def print_json(report: object) -> None:
     # In ASCII, so that no control character reaches a terminal.
     json.dump(report, sys.stdout, indent=2)
     click.echo()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

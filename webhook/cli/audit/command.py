@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli import connection, options
-from webhook.cli.preview import options as previews
+from webhook.cli import connection, options, previews
 from webhook.cli.prometheus import options as prometheus_options
 
 if TYPE_CHECKING:
@@ -53,14 +52,14 @@ def audit(
       podfit audit -A -l app=web --set limit-ratio.cpu=4 -o json
       podfit audit -A --prometheus http://localhost:9090 --set right-size=true
     """
-    from webhook.cli.audit.auditor import Auditor
     from webhook.cli.audit.past_use import read_past_use, why_unused
-    from webhook.cli.audit.snapshot import Snapshot
     from webhook.cli.audit.views import as_json, print_audit
-    from webhook.cli.preview.cluster import ClusterReader
-    from webhook.cli.preview.installed import read_installed
-    from webhook.cli.preview.trial import Trial
     from webhook.cli.terminal import print_json, progress
+    from webhook.preview.auditor import Auditor
+    from webhook.preview.cluster import ClusterReader
+    from webhook.preview.installed import read_installed
+    from webhook.preview.snapshot import Snapshot
+    from webhook.preview.trial import Trial
 
     engine = previews.load_engine(config)
     with connection.connected(kubeconfig, context) as api:

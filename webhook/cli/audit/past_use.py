@@ -8,13 +8,13 @@ from policies.core.stored.pod import StoredPod
 from policies.right_size.learned import read_learned
 from policies.right_size.naming import history_name
 from webhook.cli import terminal
-from webhook.cli.audit.snapshot import Snapshot
-from webhook.cli.audit.tally import Audit
-from webhook.cli.preview.histories import Histories
 from webhook.cluster.prometheus import Prometheus
 from webhook.measuring.past import past_histories
 from webhook.measuring.pods import read_observed_pod
 from webhook.measuring.queries import CPU_SERIES, MEMORY_SERIES
+from webhook.preview.histories import Histories
+from webhook.preview.snapshot import Snapshot
+from webhook.preview.tally import Audit
 
 
 def read_past_use(prometheus: Prometheus, snapshot: Snapshot, selector: str | None) -> Histories:

@@ -7,8 +7,9 @@ from typing import Any
 
 from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import GIB, ONE
-from webhook.cli.audit.tally import Audit, NamespaceTally, Tally
-from webhook.cli.terminal import counted, say, table
+from policies.core.text import counted
+from webhook.cli.terminal import say, table
+from webhook.preview.tally import Audit, NamespaceTally, Tally
 
 FORMAT_VERSION = 1
 # The length of the lists that grow with the number of pods. Every namespace is listed.

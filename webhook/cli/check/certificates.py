@@ -10,8 +10,8 @@ from cryptography.exceptions import InvalidSignature
 
 from policies.core.model.pod import Json
 from webhook.cli.check.findings import Finding
-from webhook.cli.installation import Service
 from webhook.cluster.api import Api, ApiError
+from webhook.config.installation import Service
 
 _RENEW = (
     "With tls.mode=self-managed a running podfit puts this right, so read its log; with "

@@ -6,15 +6,15 @@ from http import HTTPStatus
 from policies.core.engine.review import Engine
 from policies.core.settings.config import Config
 from policies.core.settings.registry import Registry
+from policies.core.text import counted
 from webhook.cli.check.certificates import check_ca_bundle
 from webhook.cli.check.cluster import check_version
 from webhook.cli.check.findings import Finding
 from webhook.cli.check.namespaces import Namespaces
 from webhook.cli.check.probe import probe
 from webhook.cli.check.serving import REINSTALL, check_serving
-from webhook.cli.installation import LABEL, Service, find_installations, installed_config
-from webhook.cli.terminal import counted
 from webhook.cluster.api import Api, ApiError
+from webhook.config.installation import LABEL, Service, find_installations, installed_config
 from webhook.documents.load import DocumentError
 
 _KIND = "MutatingWebhookConfiguration"

@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from webhook.cli.terminal import Tone, counted, say
+from policies.core.text import counted
+from webhook.cli.terminal import Tone, say
 
 Status = Literal["ok", "skip", "warn", "FAIL"]
 

@@ -8,8 +8,8 @@ from policies.core.model.selectors import Selector, read_selector, satisfies
 from policies.core.settings.registry import ENFORCE_PERCENT, MODE, PROFILE
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, own_entries
+from policies.core.text import counted
 from webhook.cli.check.findings import Finding
-from webhook.cli.terminal import counted
 from webhook.cluster.api import Api
 
 _PAGE_SIZE = 500

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from policies.core.text import counted
 from webhook.cli.check.certificates import check_certificate
 from webhook.cli.check.cluster import check_optional_kinds
 from webhook.cli.check.findings import Finding
-from webhook.cli.installation import Service
-from webhook.cli.terminal import counted
 from webhook.cluster.api import Api, ApiError, Object
+from webhook.config.installation import Service
 
 REINSTALL = "Install or upgrade the chart again to put it right."
 

@@ -11,7 +11,7 @@ from policies.core.model.quantity import format_quantity
 from policies.core.model.resources import POD_LEVEL, Field
 from webhook.cli.explain.tekton.pod import BUILT_IN_DEFAULTS, with_defaults
 from webhook.cli.explain.templates import Template
-from webhook.cli.preview.sizes import differences, unscheduled
+from webhook.preview.sizes import differences, unscheduled
 
 # Stand-ins for the parts of a name that differ by revision, and by run of a CronJob.
 _HASH, _MINUTE = "5d4f7c9b8", 30000000

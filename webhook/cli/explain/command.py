@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from webhook.cli import connection, options
-from webhook.cli.preview import options as previews
+from webhook.cli import connection, options, previews
 
 
 @click.command()
@@ -58,14 +57,14 @@ def explain(
     from webhook.cli.explain.inputs import Inputs
     from webhook.cli.explain.report import explain_all
     from webhook.cli.explain.views import print_output
-    from webhook.cli.preview.trial import Trial
+    from webhook.preview.trial import Trial
 
     engine = previews.load_engine(config)
     source_of = click.get_current_context().get_parameter_source
     if live:
         from webhook.cli.explain.live import Live
-        from webhook.cli.preview.cluster import ClusterReader
-        from webhook.cli.preview.installed import read_installed
+        from webhook.preview.cluster import ClusterReader
+        from webhook.preview.installed import read_installed
 
         inputs = Inputs(paths, namespace)
         with connection.connected(kubeconfig, context) as api:

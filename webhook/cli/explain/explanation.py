@@ -17,9 +17,9 @@ from policies.core.stored.pod import believed_record
 from webhook.cli.explain.admission import as_sent
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.templates import Template
-from webhook.cli.preview.autoscalers import autoscalers_of, shifts
-from webhook.cli.preview.quotas import without_charge_of
-from webhook.cli.preview.sizes import differences, is_resized
+from webhook.preview.autoscalers import autoscalers_of, shifts
+from webhook.preview.quotas import without_charge_of
+from webhook.preview.sizes import differences, is_resized
 
 
 @dataclass(slots=True)

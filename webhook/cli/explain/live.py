@@ -11,8 +11,8 @@ from policies.core.text import quoted
 from webhook.cli.explain.explanation import Explanation
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.templates import Template, pod_counts
-from webhook.cli.preview.cluster import ClusterReader
-from webhook.cli.preview.installed import Installed
+from webhook.preview.cluster import ClusterReader
+from webhook.preview.installed import Installed
 
 _TEKTON_NAMESPACES = ("tekton-pipelines", "openshift-pipelines")
 

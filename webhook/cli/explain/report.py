@@ -17,10 +17,10 @@ from policies.right_size.learned import NO_HISTORY
 from webhook.cli.explain.explanation import Explanation, explain_workload
 from webhook.cli.explain.inputs import Given, Inputs
 from webhook.cli.explain.workloads import Workloads
-from webhook.cli.preview.histories import why_not_right_sized, with_histories
-from webhook.cli.preview.quotas import QuotaForecast, Replicas
-from webhook.cli.preview.surge import surge_pods
-from webhook.cli.preview.trial import SPARE_ASSUMED, Trial
+from webhook.preview.histories import why_not_right_sized, with_histories
+from webhook.preview.quotas import QuotaForecast, Replicas
+from webhook.preview.surge import surge_pods
+from webhook.preview.trial import SPARE_ASSUMED, Trial
 
 if TYPE_CHECKING:
     from webhook.cli.explain.live import Live

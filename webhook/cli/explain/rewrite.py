@@ -9,7 +9,7 @@ from policies.core.model.resources import Field
 from policies.core.settings.selection import PREFIX
 from webhook.cli.explain.admission import as_sent, write_amounts
 from webhook.cli.explain.explanation import Explanation
-from webhook.cli.preview.sizes import differences
+from webhook.preview.sizes import differences
 
 
 def rewrite(explanation: Explanation, runtime_classes: Mapping[str, Json]) -> list[str]:

@@ -10,14 +10,15 @@ from policies.core.model.pod import Amounts, Container, Pod
 from policies.core.model.quantity import CPU, MEMORY, format_quantity
 from policies.core.model.resources import POD_LEVEL, SIDES, Field
 from policies.core.record.annotation import PRIORITY_FIELD, Record
+from policies.core.text import counted
 from webhook.cli.explain.explanation import Explanation
 from webhook.cli.explain.inputs import Inputs
 from webhook.cli.explain.report import Report
 from webhook.cli.explain.rewrite import rewrite
 from webhook.cli.explain.templates import Template
-from webhook.cli.preview.sizes import readable
-from webhook.cli.terminal import complain, counted, print_json, say, table
+from webhook.cli.terminal import complain, print_json, say, table
 from webhook.documents.kubectl_yaml import dump_documents
+from webhook.preview.sizes import readable
 
 FORMAT_VERSION = 1
 _WHOLE_POD = "(pod)"

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options
-from webhook.cli.preview import options as previews
+from webhook.cli import options, previews
 
 
 @click.command()

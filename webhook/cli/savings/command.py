@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli import connection, options
-from webhook.cli import prometheus as prometheus_options
-from webhook.cli.preview import options as previews
-from webhook.cli.savings.arguments import (
+from webhook.accounting.arguments import (
     Grouping,
     Prices,
     read_grouping,
@@ -16,9 +13,11 @@ from webhook.cli.savings.arguments import (
     read_prices,
     read_since,
 )
+from webhook.cli import connection, options, previews
+from webhook.cli import prometheus as prometheus_options
 
 if TYPE_CHECKING:
-    from webhook.cli.savings.report import Report
+    from webhook.accounting.report import Report
     from webhook.cluster.prometheus import Prometheus
 
 
@@ -75,10 +74,10 @@ def savings(
       podfit savings -A --by label:team --price cpu=0.03,memory=0.004 -o csv
       podfit savings -A --prometheus http://localhost:9090
     """
-    from webhook.cli.savings.cluster import Cluster
-    from webhook.cli.savings.from_pods import fill_from_pods
-    from webhook.cli.savings.from_prometheus import fill_from_prometheus
-    from webhook.cli.savings.report import Report, commonest_size
+    from webhook.accounting.cluster import Cluster
+    from webhook.accounting.from_pods import fill_from_pods
+    from webhook.accounting.from_prometheus import fill_from_prometheus
+    from webhook.accounting.report import Report, commonest_size
     from webhook.cli.terminal import progress
 
     if prometheus and by.by == "workload":

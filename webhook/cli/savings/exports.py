@@ -7,10 +7,10 @@ from typing import Any
 
 from policies.core.model.times import format_time
 from policies.core.text import printable
+from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import CATEGORIES
 from webhook.accounting.ledger import Ledger
-from webhook.cli.savings.arguments import Prices
-from webhook.cli.savings.report import HOUR, Figures, Hours, Report, figures_of
+from webhook.accounting.report import HOUR, Figures, Hours, Report, figures_of
 
 _FORMAT_VERSION = 1
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.

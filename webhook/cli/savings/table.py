@@ -5,11 +5,12 @@ from itertools import islice
 
 from policies.core.model.quantity import CPU
 from policies.core.model.times import format_time
+from policies.core.text import counted
+from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import Category
 from webhook.accounting.ledger import Ledger
-from webhook.cli.savings.arguments import Prices
-from webhook.cli.savings.report import HOUR, Figures, Hours, Report, figures_of
-from webhook.cli.terminal import counted, say, table
+from webhook.accounting.report import HOUR, Figures, Hours, Report, figures_of
+from webhook.cli.terminal import say, table
 
 _MISFITS_NAMED = 10
 _APART: dict[Category, str] = {

@@ -6,10 +6,10 @@ import pytest
 from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import GIB
 from tests.support.commands import flat, run
+from webhook.accounting.arguments import Grouping, Prices, read_prices, read_since
 from webhook.accounting.footprint import Footprint
-from webhook.cli.savings.arguments import Grouping, Prices, read_prices, read_since
+from webhook.accounting.report import Group, NodeSize, Report, commonest_size
 from webhook.cli.savings.exports import as_csv, as_json
-from webhook.cli.savings.report import Group, NodeSize, Report, commonest_size
 from webhook.cli.savings.table import print_report
 
 

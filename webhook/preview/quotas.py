@@ -11,7 +11,7 @@ from policies.core.engine.review import Engine
 from policies.core.model.pod import Pod
 from policies.core.model.spare import SPARE
 from policies.core.model.workload import Workload
-from webhook.cli.preview.sizes import readable
+from webhook.preview.sizes import readable
 
 
 def without_charge_of(pod: Pod, surroundings: Surroundings) -> Surroundings:

@@ -14,11 +14,11 @@ from policies.core.model.pod import Json, Pod
 from policies.core.systems.tekton import TASK_RUN
 from policies.right_size import stored
 from policies.right_size.learned import NO_HISTORY, history_key
-from webhook.cli.preview.cluster import ClusterReader, within
-from webhook.cli.preview.histories import Histories
-from webhook.cli.terminal import Progress
 from webhook.cluster.api import Object, Query
 from webhook.cluster.static import StaticSource
+from webhook.preview.cluster import ClusterReader, within
+from webhook.preview.histories import Histories
+from webhook.runtime.progress import Progress
 
 # The same as kubectl's. Only one page of pods is in memory at a time.
 _PAGE_SIZE = 500

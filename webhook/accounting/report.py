@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import CPU, GIB, MEMORY, ONE
+from webhook.accounting.arguments import Grouping, Prices
 from webhook.accounting.footprint import Category
 from webhook.accounting.ledger import Ledger, Line, Measure
-from webhook.cli.savings.arguments import Grouping, Prices
 
 HOUR = 3600
 NO_LABEL = "(none)"

@@ -5,7 +5,7 @@ from typing import Any
 
 from policies.core.model.quantity import CPU, MEMORY
 from webhook.accounting.ledger import Ledger, Line
-from webhook.cli.savings.report import NO_LABEL, Group, Report
+from webhook.accounting.report import NO_LABEL, Group, Report
 from webhook.cluster.prometheus import Prometheus, PrometheusError, quote
 
 _UNITS = {CPU: "cpu_core", MEMORY: "memory_byte"}

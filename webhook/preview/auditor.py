@@ -15,20 +15,21 @@ from policies.core.record.annotation import RECORD_ANNOTATION
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.status import Status
 from policies.core.systems import workload_of
+from policies.core.text import counted
 from policies.right_size import RightSize
 from policies.right_size.learned import NO_HISTORY
 from policies.startup_boost import StartupBoost
 from webhook.accounting.footprint import requests_of
-from webhook.cli.audit.snapshot import Snapshot
-from webhook.cli.audit.tally import Audit, NamespaceTally, tally_of
-from webhook.cli.preview.autoscalers import autoscalers_of, shifts
-from webhook.cli.preview.histories import Histories, why_not_right_sized, with_histories
-from webhook.cli.preview.installed import Installed
-from webhook.cli.preview.quotas import QuotaForecast, Replicas, without_charge_of
-from webhook.cli.preview.sizes import is_resized, unscheduled
-from webhook.cli.preview.surge import SURGING_KINDS, surge_pods
-from webhook.cli.preview.trial import SPARE_ASSUMED, Trial
-from webhook.cli.terminal import Progress, counted
+from webhook.preview.autoscalers import autoscalers_of, shifts
+from webhook.preview.histories import Histories, why_not_right_sized, with_histories
+from webhook.preview.installed import Installed
+from webhook.preview.quotas import QuotaForecast, Replicas, without_charge_of
+from webhook.preview.sizes import is_resized, unscheduled
+from webhook.preview.snapshot import Snapshot
+from webhook.preview.surge import SURGING_KINDS, surge_pods
+from webhook.preview.tally import Audit, NamespaceTally, tally_of
+from webhook.preview.trial import SPARE_ASSUMED, Trial
+from webhook.runtime.progress import Progress
 
 _UNFINISHED_RESIZE = "a resize is refused or unfinished, so what the node still holds is counted"
 

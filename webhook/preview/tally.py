@@ -13,7 +13,7 @@ from policies.core.model.spare import is_opportunistic
 from policies.core.settings.selection import Mode
 from policies.core.stored.pod import StoredPod
 from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
-from webhook.cli.preview.sizes import is_resized
+from webhook.preview.sizes import is_resized
 
 # A namespace's mode, unless the webhook's selector leaves it out or its labels may not be read.
 NamespaceMode = Mode | Literal["excluded", "unknown"]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from policies.core.engine.review import Engine
 from policies.core.model.pod import Json
-from webhook.cli.installation import find_installations, installed_config
 from webhook.cluster.api import Api, ApiError
+from webhook.config.installation import find_installations, installed_config
 from webhook.documents.load import DocumentError
 
 _NAME_LABEL = "kubernetes.io/metadata.name"

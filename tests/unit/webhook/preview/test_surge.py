@@ -1,6 +1,6 @@
 import pytest
 
-from webhook.cli.preview.surge import surge_pods
+from webhook.preview.surge import surge_pods
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Pod
 from policies.core.stored.pod import StoredPod
+from policies.core.text import counted
+from webhook.accounting.arguments import Grouping
+from webhook.accounting.cluster import Cluster
+from webhook.accounting.report import NO_LABEL, Group, Report, commonest_size
 from webhook.accounting.reservation import Reservation, read_reservation
-from webhook.cli.savings.arguments import Grouping
-from webhook.cli.savings.cluster import Cluster
-from webhook.cli.savings.report import NO_LABEL, Group, Report, commonest_size
-from webhook.cli.terminal import counted
 
 Progress = Callable[[int, int | None], None]
 
