@@ -14,7 +14,7 @@ CROWDED_SECONDS = 2
 MAX_HEAD_BYTES, MAX_HEADERS = 64 * 1024, 100
 
 
-class Connection(HttpToolsProtocol):
+class LimitedConnection(HttpToolsProtocol):
     """The server drops it at `expires_at`, or after `yields_at` if another client needs room."""
 
     def __init__(self, client: socket.socket, *arguments: Any) -> None:

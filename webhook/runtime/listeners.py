@@ -12,7 +12,12 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-from webhook.runtime.connection import CROWDED_SECONDS, IDLE_SECONDS, REQUEST_SECONDS, Connection
+from webhook.runtime.connection import (
+    CROWDED_SECONDS,
+    IDLE_SECONDS,
+    REQUEST_SECONDS,
+    LimitedConnection,
+)
 
 # A TLS connection holds about 0.4 MiB. Each API server keeps up to 25 open between bursts.
 MAX_CONNECTIONS = 64
@@ -48,7 +53,7 @@ class Server(uvicorn.Server):
         # Without the second limit, an idle TLS client could hold up the exit for 30 s.
         options |= {"timeout_keep_alive": IDLE_SECONDS, "timeout_graceful_shutdown": 3}
         super().__init__(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, **options))
-        self._open: list[Connection] = []
+        self._open: list[LimitedConnection] = []
         self._answers, self._answered_at = 0, -math.inf
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -77,7 +82,7 @@ class Server(uvicorn.Server):
                 await asyncio.sleep(0.1)
                 continue
             await self._make_room()
-            new = Connection(client, self.config, self.server_state, {})
+            new = LimitedConnection(client, self.config, self.server_state, {})
             self._open.append(new)
             handshake = loop.connect_accepted_socket(lambda c=new: c, client, ssl=self.config.ssl)  # type: ignore[misc]
             # Fetching the error of a failed handshake keeps it out of the log.
