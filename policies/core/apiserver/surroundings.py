@@ -13,7 +13,7 @@ from policies.core.model.pod import Json, Pod, Priority, QosClass
 from policies.core.model.resources import Side
 
 # The newest Kubernetes whose API server podfit's model has been compared with.
-NEWEST_TESTED = (1, 34)
+NEWEST_TESTED = (1, 36)
 
 
 class PriorityClass(NamedTuple):
@@ -48,7 +48,7 @@ class Surroundings:
     @property
     def drops_pod_level(self) -> bool:
         """An older server shows webhooks `spec.resources`, then drops it unless a gate is on."""
-        return self.kubernetes_version < (1, 34)
+        return self.kubernetes_version < (1, 36)
 
     def as_kept(self, pod: Pod) -> Pod:
         """The pod without what this API server drops."""

@@ -203,7 +203,7 @@ def _left_as_written(pod: Pod, settings: PodSettings, *notes: str) -> Outcome:
 
 
 def _untested(around: Surroundings) -> str:
-    """Newer servers fill in pod-level resources after the webhooks, which is not modelled."""
+    """From 1.37, pod-level resources are filled in after the webhooks, which is not modelled."""
     version, tested = ("{}.{}".format(*v) for v in (around.kubernetes_version, NEWEST_TESTED))
     return (
         f"the pod is left as written, as it has spec.resources, and podfit has been tested "

@@ -17,7 +17,7 @@ def check_version(api: Api) -> Iterator[Finding]:
         running, tested = (f"{major}.{minor}" for major, minor in (version, NEWEST_TESTED))
         yield Finding(
             "warn",
-            f"Kubernetes {running} is newer than {tested}, the newest that podfit is tested on.",
+            f"Kubernetes {running} is newer than {tested}, the newest that podfit supports.",
             "Pods that have spec.resources are left as written. Upgrade podfit when you can.",
         )
 

@@ -74,7 +74,7 @@ def test_a_pod_that_asks_for_spare_capacity_itself_gets_the_class(labels, fields
 
 @pytest.mark.parametrize(
     ("minor", "fields", "sized"),
-    [(35, {"resources": {}}, False), (35, {}, True), (34, {"resources": {}}, True)],
+    [(37, {"resources": {}}, False), (37, {}, True), (36, {"resources": {}}, True)],
 )
 def test_pod_level_resources_are_left_alone_on_an_untested_server(minor, fields, sized):
     around = replace(surroundings({"profile": "burst"}), kubernetes_version=(1, minor))
@@ -82,7 +82,7 @@ def test_pod_level_resources_are_left_alone_on_an_untested_server(minor, fields,
     outcome = Engine(registry()).review(pod(container("app", "1"), **fields), around)
 
     assert (outcome.edit is not None) == sized
-    assert any("not on 1.35" in line for line in outcome.warnings) != sized
+    assert any("not on 1.37" in line for line in outcome.warnings) != sized
 
 
 @pytest.mark.parametrize(
