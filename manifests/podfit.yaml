@@ -135,6 +135,10 @@ rules:
     resources: [secrets]
     resourceNames: [podfit-tls]
     verbs: [list, watch, create, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [podfit]
+    verbs: [get]
 ---
 # Source: podfit/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -311,7 +315,6 @@ webhooks:
         name: podfit
         namespace: "podfit"
         port: 10250
-        path: /mutate
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -342,7 +345,6 @@ webhooks:
         name: podfit
         namespace: "podfit"
         port: 10250
-        path: /mutate
     rules:
       - apiGroups: [""]
         apiVersions: [v1]

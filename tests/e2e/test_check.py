@@ -93,6 +93,7 @@ def test_a_sound_installation_passes_and_nothing_is_written(release):
 
     assert result.exit_code == 0
     assert result.stdout.count("\nok  ") == 8
+    assert "warn podfit answers at /mutate, so a pod" in flat(result.stdout)
     assert f"A dry-run pod in {release.team} came back with podfit's patch" in flat(result.stdout)
     assert max(map(len, result.stdout.splitlines())) <= 80
     assert release.kube.get("/api/v1/pods")["items"] == []
@@ -108,7 +109,12 @@ def test_the_rights_of_helm_test_are_enough(release):
     kubeconfig = release.plane.write_kubeconfig("check", token)
     flags = "--webhook-configuration=podfit", f"--probe-namespace={release.team}"
 
-    eventually(lambda: "No check failed.\n" in check(release, *flags, kubeconfig=kubeconfig).stdout)
+    eventually(
+        lambda: (
+            "No check failed, with 1 warning.\n"
+            in check(release, *flags, kubeconfig=kubeconfig).stdout
+        )
+    )
 
 
 def test_audit_goes_by_the_installed_profiles(release):
@@ -206,10 +212,12 @@ def test_a_webhook_that_is_not_reached_is_found_out(release, policy, finding):
     webhook, _ = release.kube.get(release.configuration_path)["webhooks"]
     webhook["failurePolicy"] = policy
     del webhook["clientConfig"]["caBundle"]
+    webhook["clientConfig"]["service"]["path"] = "/mutate/5ec2e7"
 
     with patched(release.kube, release.configuration_path, {"webhooks": [webhook]}):
         assert_fails(release, finding)
         assert_fails(release, "caBundle is empty")
+        assert "5ec2e7" not in check(release).stdout
     eventually(lambda: check(release).exit_code == 0)
 
 

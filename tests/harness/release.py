@@ -62,8 +62,8 @@ class Release(contextlib.ExitStack):
             self._proxy = self.enter_context(_ServiceProxy(self))
         return started
 
-    def mark_ready(self):
-        """Report the Deployment's pods as ready, and the Service as having endpoints."""
+    def finish_rollout(self):
+        """Report the Deployment's pods as ready, until only the newest ones are left."""
         pods = f"/api/v1/namespaces/{self.namespace}/pods"
         status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
@@ -71,9 +71,16 @@ class Release(contextlib.ExitStack):
             for each in self.kube.get(pods)["items"]:
                 self.kube.patch(f"{pods}/{each['metadata']['name']}/status", {"status": status})
             deployment = self.kube.get(self.deployment_path)
-            return deployment["status"].get("readyReplicas") == deployment["spec"]["replicas"]
+            counts = map(deployment["status"].get, ("replicas", "readyReplicas", "updatedReplicas"))
+            seen = deployment["status"].get("observedGeneration")
+            wanted = deployment["spec"]["replicas"]
+            return seen == deployment["metadata"]["generation"] and set(counts) == {wanted}
 
         eventually(rolled_out)
+
+    def mark_ready(self):
+        """Report the Deployment's pods as ready, and the Service as having endpoints."""
+        self.finish_rollout()
         labels = {"kubernetes.io/service-name": self.name}
         endpoints = {
             "apiVersion": "discovery.k8s.io/v1",
@@ -96,6 +103,10 @@ class Release(contextlib.ExitStack):
         webhook = self.kube.get(self.configuration_path)["webhooks"][0]
         pem = base64.b64decode(webhook["clientConfig"].get("caBundle", ""))
         return certificates_in(pem)
+
+    def review_paths(self):
+        webhooks = self.kube.get(self.configuration_path)["webhooks"]
+        return {each["clientConfig"]["service"].get("path") for each in webhooks}
 
     def stored(self, key):
         """A certificate in podfit's own Secret."""

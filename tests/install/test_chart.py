@@ -114,6 +114,7 @@ def test_the_defaults_are_safe():
     assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 3)
     assert (webhook["reinvocationPolicy"], webhook["sideEffects"]) == ("IfNeeded", "None")
     assert "caBundle" not in webhook["clientConfig"]
+    assert "path" not in webhook["clientConfig"]["service"]
     assert reapply["clientConfig"] == webhook["clientConfig"]
     assert "data" not in objects["Secret", "podfit-tls"]
     assert "runAsUser" not in json.dumps(spec)

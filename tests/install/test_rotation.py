@@ -1,5 +1,6 @@
 """Self-managed certificates step by step, against the API server, on a clock that tests move."""
 
+import asyncio
 import base64
 import secrets
 
@@ -7,9 +8,10 @@ import pytest
 
 from tests.harness.chart import render
 from webhook.cluster.api import Api
-from webhook.tls.managed import OVERLAP_SECONDS, PROPAGATION_SECONDS, ManagedCertificate
+from webhook.tls.managed import OVERLAP_SECONDS, ManagedCertificate
 from webhook.tls.renewal import certificates_in
 from webhook.tls.serving import CertificateError
+from webhook.tls.source import PROPAGATION_SECONDS
 
 
 class Scene:
@@ -142,6 +144,25 @@ def test_a_replica_whose_view_of_the_secret_lags_does_not_drop_the_new_ca(scene)
     lagging.refresh()
 
     assert scene.trusted() == old | scene.authority()
+
+
+def test_a_removed_path_is_replaced_and_stays_valid_until_every_api_server_has_heard(scene):
+    def path():
+        return scene.kube.get(scene.configuration)["webhooks"][0]["clientConfig"]["service"]["path"]
+
+    def answered(seconds_later):
+        scene.now += seconds_later
+        settle(replica)
+        return [asyncio.run(replica.answers_at(each)) for each in (old, path())]
+
+    replica = scene.ready_replica()
+    old = path()
+    wipe = [{"op": "remove", "path": f"/webhooks/{n}/clientConfig/service/path"} for n in (0, 1)]
+
+    scene.kube.request("PATCH", scene.configuration, wipe, "application/json-patch+json").checked()
+
+    assert answered(PROPAGATION_SECONDS - 1) == [True, True]
+    assert answered(1) == [False, True]
 
 
 def test_a_replica_starts_while_the_webhook_configuration_is_gone(scene):

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+import yaml
 
 from tests.e2e.conftest import TASK_RUN_CRD
+from tests.harness.chart import CHART, KUSTOMIZE_BASE
 from tests.harness.processes import eventually
 from tests.harness.release import Container, Release
 from tests.harness.tools import ROOT
@@ -59,6 +62,22 @@ def test_replicas_that_start_together_agree_on_one_certificate(release, namespac
         expiry = replica.metric("podfit_certificate_expiry_timestamp_seconds")
         assert expiry == replica.served().not_valid_after_utc.timestamp()
         assert replica.metric("podfit_cache_failures_total") == 0
+
+
+def test_only_a_caller_that_knows_the_secret_path_gets_an_answer(release, namespace):
+    (secret,) = release.review_paths()
+    review = (ROOT / "manifests" / "examples" / "review.json").read_bytes()
+
+    def status(replica, path):
+        url = f"https://{replica.host}:{replica.ports['webhook']}{path}"
+        return replica.http.post(url, content=review).status_code
+
+    assert re.fullmatch("/mutate/[0-9a-f]{32}", secret)
+    for path in ("/", "/mutate", secret[:-1], "/mutate/é"):
+        assert status(release.replicas[0], path) == 404
+    for replica in release.replicas:
+        assert status(replica, secret) == 200
+        assert secret[-32:] not in replica.process.output() + replica.admin("/metrics").text
 
 
 def test_its_pods_meet_the_restricted_standard_and_stand_behind_the_service(release, kube):
@@ -232,9 +251,11 @@ def test_a_deleted_secret_heals_with_a_new_ca_and_no_review_is_lost(release, kub
 
 
 @pytest.mark.parametrize("program", ["helm", "helm3"])
-def test_an_upgrade_and_a_rollback_take_effect_and_keep_the_certificate(release, kube, program):
+def test_an_upgrade_and_a_rollback_take_effect_and_keep_certificate_and_path(
+    release, kube, program
+):
     def certificates():
-        return kube.get(release.secret_path)["data"], release.ca_bundle()
+        return kube.get(release.secret_path)["data"], release.ca_bundle(), release.review_paths()
 
     def becomes(expected):
         for replica in release.replicas:
@@ -249,6 +270,49 @@ def test_an_upgrade_and_a_rollback_take_effect_and_keep_the_certificate(release,
     becomes("250m/1500m")
     release.helm("rollback", release.name)
     becomes("250m/1")
+
+
+@pytest.mark.parametrize("program", ["helm", "helm3"])
+def test_an_open_path_stays_through_a_rollout_and_a_rollback_brings_it_back(
+    release, kube, namespace, program, tmp_path
+):
+    earlier = shutil.copytree(CHART, tmp_path / "chart") / "templates" / "webhook.yaml"
+    earlier.write_text(earlier.read_text().replace('include "podfit.pathIsOpen" .)', "true)"))
+    earlier.write_text(earlier.read_text().replace('include "podfit.pathIsOpen" .', "false"))
+    release.program = program
+    release.helm("upgrade", release.name, tmp_path / "chart", values=release.values)
+    release.finish_rollout()
+
+    release.upgrade({"podLabels": {"upgraded-by": program}})
+    eventually(lambda: kube.get(release.deployment_path)["status"]["replicas"] == 3)
+    assert release.review_paths() == {"/mutate"}
+
+    release.finish_rollout()
+    stream_until(release, namespace, lambda: release.review_paths() != {"/mutate"})
+
+    release.helm("rollback", release.name)
+    stream_until(release, namespace, lambda: True)
+    assert release.review_paths() == {"/mutate"}
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side", "--force-conflicts")])
+def test_applying_the_rendered_manifest_again_keeps_the_path(release, kube, namespace, flags):
+    def apply():
+        objects = yaml.safe_load_all(KUSTOMIZE_BASE.read_text())
+        (wanted,) = (each for each in objects if each["kind"] == "MutatingWebhookConfiguration")
+        assert kube.kubectl("apply", *flags, "-f-", stdin=yaml.dump(wanted)).returncode == 0
+
+    kube.delete(release.configuration_path)
+    apply()
+    eventually(lambda: release.ca_bundle() and sized(kube, namespace) == "250m/1")
+    (secret,) = release.review_paths()
+
+    apply()
+
+    assert release.review_paths() == {secret} != {"/mutate"}
+    kube.delete(release.configuration_path)
+    release.upgrade({})
+    eventually(lambda: release.ca_bundle() and sized(kube, namespace) == "250m/1")
 
 
 def test_after_sigterm_a_replica_is_unready_answers_and_then_exits(release, kube, namespace):

@@ -34,7 +34,7 @@ _NAME = r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?"
 @option(
     "--webhook-configuration",
     metavar="NAME",
-    help="With --tls-secret: the MutatingWebhookConfiguration whose caBundle to keep right.",
+    help="With --tls-secret: the MutatingWebhookConfiguration whose caBundle and path to keep.",
 )
 @options.config
 @options.kubeconfig

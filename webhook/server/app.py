@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Awaitable, Callable
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -17,7 +18,7 @@ _DEFAULT_TIMEOUT_SECONDS = 3
 _SHARE_FOR_WAITING = 0.6
 
 
-def admission_app(reviewer: Reviewer) -> FastAPI:
+def admission_app(reviewer: Reviewer, answers_at: Callable[[str], Awaitable[bool]]) -> FastAPI:
     bound = MemoryBound()
 
     async def mutate(request: Request) -> Response:
@@ -25,6 +26,8 @@ def admission_app(reviewer: Reviewer) -> FastAPI:
         timeout = int(asked[1]) if asked else _DEFAULT_TIMEOUT_SECONDS
         deadline = time.monotonic() + timeout * _SHARE_FOR_WAITING
         try:
+            if not await answers_at(request.scope["path"]):
+                raise BodyError("podfit answers no reviews at this path", status=404)
             async with bound.body(request, deadline) as body:
                 started, review = time.monotonic(), parse_review(body)
                 content = render_answer(review.uid, await reviewer.answer(review, deadline))
@@ -39,5 +42,5 @@ def admission_app(reviewer: Reviewer) -> FastAPI:
 
     # Telemetry, and FastAPI's handling of parameters, would each slow every review down.
     app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
-    app.add_route("/mutate", mutate, methods=["POST"])
+    app.add_route("/mutate{secret:path}", mutate, methods=["POST"])
     return app

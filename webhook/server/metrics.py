@@ -10,7 +10,7 @@ _REASONS = ("not-pod-creation", "off", "bad-setting", "unreadable", "unavailable
 
 REVIEWS = Counter("podfit_reviews_total", f"Reviews, by result: {', '.join(_RESULTS)}.", ["result"])
 SKIPPED = Counter("podfit_reviews_skipped_total", "Reviews that sized nothing.", ["reason"])
-BAD_REQUESTS = Counter("podfit_bad_requests_total", "Requests that were not an AdmissionReview.")
+BAD_REQUESTS = Counter("podfit_bad_requests_total", "Requests at a wrong path, or with no review.")
 DURATION = Histogram(
     "podfit_review_duration_seconds",
     "Time from a review's last byte to its answer.",

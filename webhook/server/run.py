@@ -43,7 +43,7 @@ class Webhook:
 
     def run(self) -> None:
         admission = Server(
-            admission_app(Reviewer(self.config, self.source)),
+            admission_app(Reviewer(self.config, self.source), self.certificate.answers_at),
             ssl_context_factory=lambda _config, _default: self.certificate.serving.context,
             # Keeps answering after SIGTERM, and asks the API server to connect elsewhere.
             timeout_lame_duck=self.shutdown_delay,

@@ -1,1 +1,1 @@
-"""The serving certificate."""
+"""How podfit and the API server know each other: a certificate, and a secret path."""

@@ -21,13 +21,12 @@ from webhook.cluster.watch import Watched
 from webhook.runtime.logs import fields
 from webhook.tls.issue import KeyPair
 from webhook.tls.renewal import Chain, bundle_of, certificates_in, renewed
+from webhook.tls.secret_path import SecretPath
 from webhook.tls.serving import CertificateError
-from webhook.tls.source import CertificateSource
+from webhook.tls.source import PROPAGATION_SECONDS, CertificateSource
 
 log = logging.getLogger(__name__)
 
-# The time allowed for every API server to learn of a new CA.
-PROPAGATION_SECONDS = 5
 # Other CAs stay in caBundle for this long after a switch. A replica that has been unable to
 # follow for half as long turns unready, so none is still in service when its CA is dropped.
 OVERLAP_SECONDS = 24 * 3600
@@ -40,7 +39,7 @@ _OWNER_ANNOTATIONS = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespa
 
 
 class ManagedCertificate(CertificateSource):
-    """Issues and renews the certificate, and keeps the webhook configuration's caBundle right."""
+    """Issues and renews the certificate, and keeps the configuration's caBundle and path right."""
 
     def __init__(
         self,
@@ -59,6 +58,7 @@ class ManagedCertificate(CertificateSource):
         self._secret_path = f"{secrets}/{secret}"
         self._secrets = _watch_of_one(api, secrets, secret)
         self._configurations = _watch_of_one(api, _CONFIGURATIONS, configuration)
+        self._path = SecretPath(api, namespace, f"{_CONFIGURATIONS}/{configuration}", clock)
         self._authority_in_use: frozenset[x509.Certificate] = frozenset()
         self._trusted_since: dict[frozenset[x509.Certificate], float] = {}
         self._switched_at = self._followed_at = clock()
@@ -73,6 +73,9 @@ class ManagedCertificate(CertificateSource):
             return [f"certificate: {self.error}"]
         return super().unready()
 
+    async def answers_at(self, path: str) -> bool:
+        return await self._path.matches(path)
+
     def refresh(self) -> None:
         for watch in (self._secrets, self._configurations):
             if watch.failure:
@@ -81,6 +84,7 @@ class ManagedCertificate(CertificateSource):
                 return
         configuration = self._configurations.get(self._configuration)
         try:
+            configuration = configuration and self._path.follow(configuration)
             secret = self._secrets.get(self._secret, self._namespace) or self._create(configuration)
             chain = self._agreed_chain(secret)
             authority = certificates_in(chain.authority.certificate)

@@ -13,6 +13,9 @@ from webhook.tls.serving import CertificateError, ServingCertificate
 
 log = logging.getLogger(__name__)
 
+OPEN_PATH = "/mutate"
+# The time allowed for every API server to learn of a change to the webhook configuration.
+PROPAGATION_SECONDS = 5
 _REFRESH_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 4.0
 
@@ -38,6 +41,9 @@ class CertificateSource:
 
     def unready(self) -> list[str]:
         return [] if self.serving.pair else [f"certificate: {self.error or 'not trusted yet'}"]
+
+    async def answers_at(self, path: str) -> bool:
+        return path == OPEN_PATH
 
     def refresh(self) -> None:
         """Raises CertificateError, and then the pair in use stays."""

@@ -77,6 +77,14 @@ securityContext:
 {{- end }}
 {{- end }}
 
+{{/* Not empty if podfit is to make its path secret, but the running replicas may answer only at /mutate. */}}
+{{- define "podfit.pathIsOpen" -}}
+{{- if eq .Values.tls.mode "self-managed" }}
+{{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "podfit.fullname" .) }}
+{{- range $live.webhooks }}{{ if eq (dig "clientConfig" "service" "path" "" .) "/mutate" }}true{{ end }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{/* The mode of a namespace with no mode label. YAML reads a bare off as false. */}}
 {{- define "podfit.defaultMode" -}}
 {{ .Values.defaultMode | default "off" }}

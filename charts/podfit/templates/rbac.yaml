@@ -61,6 +61,11 @@ rules:
     resources: [secrets]
     resourceNames: [{{ include "podfit.secretName" . }}]
     verbs: [list, watch, create, patch]
+  {{- /* To see when the last replica that answers only at /mutate has gone. */}}
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [{{ $name }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -7,7 +7,10 @@ service:
   name: {{ include "podfit.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   port: {{ .Values.port }}
+  {{- /* Left out, podfit writes a secret one, which applying this again does not undo. */}}
+  {{- if or (ne .Values.tls.mode "self-managed") (include "podfit.pathIsOpen" .) }}
   path: /mutate
+  {{- end }}
 {{- end }}
 
 {{- /* The namespaces that podfit may be called for, whatever their mode. */}}
@@ -25,6 +28,8 @@ service:
 {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
 {{- if eq .Values.tls.mode "cert-manager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- else if include "podfit.pathIsOpen" . }}
+{{- $_ := set $annotations "podfit.io/secret-path-after-rollout" $name }}
 {{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -1,5 +1,6 @@
 """A dry-run pod, to prove that podfit's patches arrive. A webhook that fails open is silent."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -40,7 +41,9 @@ def probe(api: Api, active: Mapping[str, Mode], named: str | None, webhook_name:
                 if error.status is None or error.status == HTTPStatus.UNAUTHORIZED:
                     raise
                 if f'failed calling webhook "{webhook_name}"' in str(error):
-                    text = f"The API server cannot call podfit, and refuses pods: {error}"
+                    # The error quotes the secret path, and this output often lands in a CI log.
+                    cause = re.sub(r"/mutate/\w+", "/mutate/...", str(error))
+                    text = f"The API server cannot call podfit, and refuses pods: {cause}"
                     return Finding("FAIL", text, _UNREACHED)
                 refusal = f"A dry-run pod in {namespace} was refused: {error}"
     return Finding(

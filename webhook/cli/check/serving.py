@@ -9,6 +9,7 @@ from webhook.cli.check.cluster import check_optional_kinds
 from webhook.cli.check.findings import Finding
 from webhook.cluster.api import Api, ApiError, Object
 from webhook.config.installation import Service
+from webhook.tls.source import OPEN_PATH
 
 REINSTALL = "Install or upgrade the chart again to put it right."
 
@@ -23,6 +24,13 @@ def check_serving(api: Api, service: Service, client_config: Object) -> Iterator
         return
     if all(each["port"] != service.port for each in spec.get("ports") or ()):
         yield Finding("FAIL", f"Service {service} has no port {service.port}.", REINSTALL)
+    if client_config["service"].get("path") == OPEN_PATH:
+        yield Finding(
+            "warn",
+            f"podfit answers at {OPEN_PATH}, so a pod that reaches it can ask about any namespace.",
+            "With tls.mode=self-managed the path becomes secret once a rollout has ended. "
+            "Otherwise, admit only the API server with the chart's networkPolicy.webhookFrom.",
+        )
     yield _check_endpoints(api, service)
     if not (selector := spec.get("selector")):
         return
