@@ -3,7 +3,7 @@ PYTHON ?= python3
 export KUBERNETES_VERSION ?= 1.34
 IMAGE ?= podfit:0.2.0
 # The commit that `make upgrade-test` upgrades from.
-LAST_RELEASE ?= 1d58510
+LAST_RELEASE ?= ec869ae
 KIND_KUBECONFIG := .tools/kind.kubeconfig
 # The newer node images need kind 0.33 or later.
 KIND ?= kind

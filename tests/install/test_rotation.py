@@ -3,10 +3,14 @@
 import asyncio
 import base64
 import secrets
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from tests.harness.chart import render
+from tests.harness.tools import ROOT
 from webhook.cluster.api import Api
 from webhook.tls.managed import OVERLAP_SECONDS, ManagedCertificate
 from webhook.tls.renewal import certificates_in
@@ -163,6 +167,24 @@ def test_a_removed_path_is_replaced_and_stays_valid_until_every_api_server_has_h
 
     assert answered(PROPAGATION_SECONDS - 1) == [True, True]
     assert answered(1) == [False, True]
+
+
+def test_the_secret_that_the_last_release_wrote_is_served_as_it_is(scene, monkeypatch):
+    secret = yaml.safe_load((ROOT / "tests" / "unit" / "released" / "secret.yaml").read_text())
+    name, namespace = secret["metadata"]["name"], secret["metadata"]["namespace"]
+    written_at = datetime.fromisoformat(secret["metadata"]["creationTimestamp"])
+    monkeypatch.setattr("webhook.tls.managed.datetime", SimpleNamespace(now=lambda _: written_at))
+    scene.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+    path = scene.kube.path(scene.kube.create(secret, namespace).body)
+    replica = ManagedCertificate(Api(scene.kube.kubeconfig), namespace, name, namespace, scene.name)
+
+    settle(replica)
+
+    stored = {key: base64.b64decode(text) for key, text in secret["data"].items()}
+    assert replica.serving.pair == (stored["tls.crt"], stored["tls.key"])
+    assert scene.trusted() == certificates_in(stored["ca.crt"])
+    assert scene.kube.get(path)["data"] == secret["data"]
+    scene.kube.delete(path)
 
 
 def test_a_replica_starts_while_the_webhook_configuration_is_gone(scene):

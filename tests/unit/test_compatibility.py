@@ -1,6 +1,7 @@
 """What a release offered and stored still works. `released/` was written by releases."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -9,20 +10,25 @@ import yaml
 import policies
 from policies.core.engine.review import Engine
 from policies.core.record.annotation import RECORD_ANNOTATION, read_record
+from policies.right_size.history import read_history
 from tests.support import interface
 from tests.support.builders import container, pod, sizes, tekton_pod
-from tests.support.commands import controller, report
+from tests.support.commands import controller, namespace, report
 from tests.support.offline import admit, registry
 from webhook.config.file import parse_config
 
 RELEASED = Path(__file__).parent / "released"
 OFFERED = yaml.safe_load((RELEASED / "interface.yaml").read_text())
 PODS = json.loads((RELEASED / "pods.json").read_text())
+RUNS, DAYS = yaml.safe_load_all((RELEASED / "histories.yaml").read_text())
+MEASURED_AT = datetime.fromisoformat(RUNS["spec"]["updated"]).timestamp()
+# Each has its upgrade step in CHANGELOG.md.
+REMOVED = {"controller.spareCapacity.interval"}
 
 
 @pytest.mark.parametrize("kind", interface.LISTS)
 def test_no_name_has_gone(kind):
-    assert set(OFFERED[kind]) - set(interface.LISTS[kind]()) == set()
+    assert set(OFFERED[kind]) - set(interface.LISTS[kind]()) - REMOVED == set()
 
 
 def test_labels_annotations_and_profiles_are_still_known():
@@ -62,6 +68,31 @@ def test_a_stored_record_opens_whole_and_is_undone(case):
     assert case["stored"]["spec"] != case["written"]["spec"]
     for resource in ("cpu", "memory", "podfit.io/spare-cpu"):
         assert sizes(copy.pod, resource) == sizes(case["written"], resource)
+
+
+@pytest.mark.parametrize(
+    ("history", "restart", "cpu"),
+    [(RUNS, "Never", ("194m", "31m")), (DAYS, "Always", ("175m", "32m"))],
+    ids=["runs", "service"],
+)
+def test_a_stored_history_gives_the_same_sizes(history, restart, cpu, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: MEASURED_AT)
+    containers = container("app", "1", "256Mi/512Mi"), container("proxy", None, "1Gi")
+    template = pod(*containers, restartPolicy=restart)
+    workload = controller(template, *history["spec"]["workload"].split("/"))
+    flags = "--set", "right-size=true", "--set", "right-size.oom-limit-max=1Gi"
+
+    (found,) = report(namespace(), workload, history, flags=flags)["workloads"]
+
+    assert [each["after"] for each in found["containers"]] == [
+        {"requests": {"cpu": cpu[0], "memory": "512Mi"}, "limits": {"memory": "768Mi"}},
+        {"requests": {"cpu": cpu[1], "memory": "176Mi"}, "limits": {}},
+    ]
+
+
+@pytest.mark.parametrize("history", [RUNS, DAYS], ids=["runs", "service"])
+def test_a_stored_history_loses_nothing_when_it_is_written_again(history):
+    assert read_history(history, MEASURED_AT).manifest("team", MEASURED_AT) == history
 
 
 def test_a_stored_config_file_means_the_same():

@@ -17,6 +17,7 @@ from tests.support.builders import container, pod
 pytestmark = pytest.mark.skipif("UPGRADE_KUBECONFIG" not in os.environ, reason="needs a kubelet")
 
 NAME = "podfit"
+CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 ON = {"enabled": True}
 # A replica that shares one slow CPU with two starting pods can take over the default 3 s to answer.
 # That is not the gap between two replicas that this test looks for.
@@ -28,8 +29,7 @@ BOOSTED = pod(container("app", "20m/500m", **IDLE), readinessGates=[{"conditionT
 @pytest.fixture
 def kube():
     borrowed = BorrowedKube(os.environ["UPGRADE_KUBECONFIG"])
-    path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
-    found = borrowed.get(path, labelSelector="app.kubernetes.io/name=podfit")["items"]
+    found = borrowed.get(CONFIGURATIONS, labelSelector="app.kubernetes.io/name=podfit")["items"]
     assert not found, "podfit is installed already, and would hide the reviews that are lost"
     yield borrowed
     borrowed.clean_up()
@@ -51,6 +51,11 @@ def image(reference):
 def running_images(kube):
     pods = kube.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
     return [each["spec"]["containers"][0]["image"] for each in pods]
+
+
+def review_path(kube):
+    configuration = kube.get(f"{CONFIGURATIONS}/{NAME}")
+    return configuration["webhooks"][0]["clientConfig"]["service"]["path"]
 
 
 def test_a_rolling_upgrade_loses_no_review_and_ends_a_boost_that_began_before_it(kube, old_chart):
@@ -78,6 +83,8 @@ def test_a_rolling_upgrade_loses_no_review_and_ends_a_boost_that_began_before_it
             # With --reuse-values, the new chart gets no default for a value that is new.
             succeeded(helm("upgrade", NAME, CHART, "--reuse-values", *where, values=image(new)))
             patiently(lambda: running_images(kube) == [new] * 2)
+            patiently(lambda: review_path(kube).startswith("/mutate/"))
+            stream.wait_for("sized", count=10)
         boosted.open_gate()
         boosted.wait_until_boost_ends()
 
