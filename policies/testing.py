@@ -1,8 +1,8 @@
 """For a policy's own tests: run it on a manifest, behind the real guard, with no cluster."""
 
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from policies.core.apiserver.defaulting import with_limit_range_defaults, with_pod_level_defaults
 from policies.core.apiserver.limit_ranges import read_limit_range
@@ -21,19 +21,15 @@ from policies.core.systems.tekton import TASK_RUN
 __all__ = ["Result", "run_policy"]
 
 
-class _Sizes(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     # By container, then by resource: `result.limits["app"]["cpu"] == "500m"`.
     requests: dict[str, dict[str, str]]
     limits: dict[str, dict[str, str]]
     # The reason for each change that was withheld.
     withheld: list[str]
-
-
-class Result(_Sizes):
-    """Unpacks as `requests, limits, withheld`."""
-
     # The reason for each change that was made: `result.reasons["app"]["limits.cpu"]`.
-    reasons: Mapping[str, Mapping[str, str]] = MappingProxyType({})
+    reasons: dict[str, dict[str, str]]
 
 
 def run_policy(
@@ -60,16 +56,15 @@ def run_policy(
         # Not `add_note`, which a frozen dataclass refuses.
         vars(error).setdefault("__notes__", []).append("".join(traceback.format()))
         raise error
-    result = Result(
-        {each.name: _spelt(each.requests) for each in outcome.sized.containers},
-        {each.name: _spelt(each.limits) for each in outcome.sized.containers},
-        [each.why for each in outcome.record.withheld],
-    )
     reasons: dict[str, dict[str, str]] = {}
     for change in outcome.record.changes:
         reasons.setdefault(change.field.container, {})[change.field.path] = change.why
-    result.reasons = reasons
-    return result
+    return Result(
+        {each.name: _spelt(each.requests) for each in outcome.sized.containers},
+        {each.name: _spelt(each.limits) for each in outcome.sized.containers},
+        [each.why for each in outcome.record.withheld],
+        reasons,
+    )
 
 
 def _surroundings(labels: Mapping[str, str], objects: list[Mapping[str, Any]]) -> Surroundings:

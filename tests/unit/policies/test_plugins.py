@@ -208,7 +208,8 @@ def test_the_testing_helper_gives_reasons():
     result = run_policy(LimitRatio, pod(container("app", "1")), {"cpu": "2"})
 
     assert result.reasons == {"app": {"limits.cpu": "2 x the request"}}
-    assert result == ({"app": {"cpu": "1"}}, {"app": {"cpu": "2"}}, [])
+    assert (result.requests, result.limits) == ({"app": {"cpu": "1"}}, {"app": {"cpu": "2"}})
+    assert result.withheld == []
 
 
 def test_a_plugin_is_not_trusted_for_the_name_of_its_module():
