@@ -66,7 +66,10 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 data:
   config.yaml: |
+    defaultMode: "off"
     profiles: {}
+    rules: []
+    spareNodeShare: 0.75
     unavailable:
     - startup-boost
     - opportunistic
@@ -210,7 +213,7 @@ spec:
         app.kubernetes.io/version: "0.2.0"
         app.kubernetes.io/component: webhook
       annotations:
-        checksum/config: "0225d610ab40e8912feb2651a8fa55cb9580fb5087a929028bca717ffc2e4138"
+        checksum/config: "a3ca6697e035eb7990ec2fde145f1fe64077f1279fd5b39983affd1f2d5040b6"
     spec:
       serviceAccountName: podfit
       enableServiceLinks: false

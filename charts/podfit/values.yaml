@@ -44,7 +44,8 @@ webhook:
     admissions.enforcer/disabled: "true"
 
 tls:
-  # self-managed: podfit issues and renews its certificate, and keeps caBundle right.
+  # self-managed: podfit issues and renews its certificate, and keeps caBundle right. It also
+  #   answers only at a secret path. In the other modes, set networkPolicy.webhookFrom.
   # cert-manager: cert-manager does.
   # secret: you do.
   mode: self-managed
@@ -108,6 +109,8 @@ containerSecurityContext:
 
 # Runs only if one of its jobs is enabled.
 controller:
+  # Time between measurements, from 100ms to 1h, for spare capacity, learning and accounting.
+  interval: 15s
   startupBoost:
     # Resizes boosted pods back, and makes the startup-boost policy available.
     enabled: false
@@ -126,8 +129,6 @@ controller:
     reclaimThreshold: 0.9
     # The most that a node offers, as a share of allocatable.
     maxOverallocation: 1.0
-    # Time between measurements.
-    interval: 15s
   learn:
     # Keeps the usage histories that the right-size policy reads, and installs their CRD.
     enabled: false
@@ -138,8 +139,11 @@ controller:
     tokenSecret: ""
     # A ConfigMap in podfit's namespace with the server's CA under the key `ca.crt`.
     caConfigMap: ""
-    # Sent with every query, such as X-Scope-OrgID. They show in the Deployment.
+    # Sent with every query, such as X-Scope-OrgID. The chart puts them in a Secret.
     headers: {}
+    # Or a Secret in podfit's namespace with a `Name: value` on each line of the key `headers`.
+    # This keeps an API key out of your values. Restart the controller after you change it.
+    headersSecret: ""
   account:
     # Exports what pods reserve, for `podfit savings --prometheus` and the dashboard.
     enabled: false

@@ -1,11 +1,14 @@
 """What the chart renders, and the files that must stay in step with it."""
 
+import base64
 import itertools
 import json
+import os
 import re
 import subprocess
 import tomllib
 from fractions import Fraction
+from unittest import mock
 
 import pytest
 import yaml
@@ -13,6 +16,7 @@ import yaml
 from policies.core.settings.config import ConfigError, read_config
 from tests.harness.chart import CHART, KUSTOMIZE_BASE, kustomize_base, render, succeeded, template
 from tests.harness.tools import ROOT, tool
+from webhook.cli.controller import controller
 from webhook.config.plugins import load_registry
 
 EVERYTHING = {
@@ -73,6 +77,8 @@ def test_the_api_server_takes_every_option_under_any_release_name(plane, release
         ({"webhook": {"failurePolicy": "ignore"}}, "failurePolicy"),
         ({"controller": {"spareCapacity": {"dryrun": True}}}, "dryrun"),
         ({"controller": {"spareCapacity": {"admitThreshold": 75}}}, "admitThreshold"),
+        ({"controller": {"spareCapacity": {"interval": "1m"}}}, "is now controller.interval"),
+        ({"controller": {"prometheus": {"headers": {"a": 1}, "headersSecret": "b"}}}, "not both"),
         ({"resources": {"request": {"cpu": 1}}}, "request"),
         ({"profiles": {"team ci": {}}}, "team ci"),
         ({"defaultMode": "on"}, "defaultMode"),
@@ -177,8 +183,7 @@ def test_the_default_mode_is_off_however_it_is_typed(tmp_path, typed, program):
     objects = render(values, f"--values={file}", program=program)
 
     assert objects == render(values)
-    # The replicas of the last release read this during an upgrade, and know no other keys.
-    assert config_of(objects).keys() == {"profiles", "unavailable"}
+    assert read_config(config_of(objects), load_registry()).default_mode == "off"
 
 
 @pytest.mark.parametrize(
@@ -194,6 +199,44 @@ def test_the_webhook_is_told_the_most_that_a_node_can_offer(flags, share):
     objects = render(None, *(f"--set=controller.spareCapacity.{each}" for each in flags.split()))
 
     assert read_config(config_of(objects), load_registry()).spare_node_share == Fraction(share)
+
+
+def controller_of(objects):
+    return objects["Deployment", "podfit-controller"]["spec"]["template"]["spec"]["containers"][0]
+
+
+@pytest.mark.parametrize("job", ["spareCapacity", "learn", "account"])
+def test_every_job_that_measures_gets_the_interval(job):
+    objects = render({"controller": {"interval": "1m", job: {"enabled": True}}})
+
+    assert "--interval=1m" in controller_of(objects)["args"]
+
+
+def learning_from_prometheus(**prometheus):
+    prometheus["url"] = "https://mimir.example"
+    return render({"controller": {"learn": {"enabled": True}, "prometheus": prometheus}})
+
+
+def test_headers_reach_the_controller_through_a_secret_alone():
+    objects = learning_from_prometheus(headers={"X-Key": "s3 cr:et", "X-Org": 12345678})
+
+    (variable,) = controller_of(objects)["env"]
+    reference = variable["valueFrom"]["secretKeyRef"]
+    text = base64.b64decode(objects["Secret", reference["name"]]["data"][reference["key"]]).decode()
+    with mock.patch.dict(os.environ, {variable["name"]: text}):
+        given = controller.make_context("controller", []).params["prometheus_header"]
+    assert [each for each in given if each] == ["X-Key: s3 cr:et", "X-Org: 12345678"]
+    assert "s3 cr" not in str(objects)
+    changed = learning_from_prometheus(headers={"X-Key": "other"})
+    assert changed["Deployment", "podfit-controller"] != objects["Deployment", "podfit-controller"]
+
+
+def test_headers_can_come_from_a_secret_of_ones_own():
+    objects = learning_from_prometheus(headersSecret="own")
+
+    (variable,) = controller_of(objects)["env"]
+    assert variable["valueFrom"]["secretKeyRef"] == {"name": "own", "key": "headers"}
+    assert [name for kind, name in objects if kind == "Secret"] == ["podfit-tls"]
 
 
 def value_paths(node, schema, path=""):

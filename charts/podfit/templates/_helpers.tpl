@@ -67,6 +67,13 @@ securityContext:
 {{- range .Values.controller }}{{ if and (kindIs "map" .) .enabled }}true{{ end }}{{ end -}}
 {{- end }}
 
+{{/* One "Name: value" on each line. toJson keeps a large number out of exponent form. */}}
+{{- define "podfit.prometheusHeaders" -}}
+{{- range $name, $value := .Values.controller.prometheus.headers }}
+{{- printf "%s: %s\n" $name (ternary $value (toJson $value) (kindIs "string" $value)) }}
+{{- end }}
+{{- end }}
+
 {{- define "podfit.secretName" -}}
 {{- if eq .Values.tls.mode "secret" -}}
 {{ .Values.tls.secretName }}
@@ -98,21 +105,14 @@ securityContext:
 {{- if or (not .Values.controller.spareCapacity.enabled) .Values.controller.spareCapacity.dryRun }}
 {{- $unavailable = append $unavailable "opportunistic" }}
 {{- end }}
-{{- $config := dict "profiles" (.Values.profiles | default dict) "unavailable" (uniq $unavailable) }}
-{{- /* Defaults are left out, since older replicas read this during an upgrade, and refuse a key that they do not know. */}}
-{{- with .Values.rules }}
-{{- $_ := set $config "rules" . }}
-{{- end }}
-{{- if ne (include "podfit.defaultMode" .) "off" }}
-{{- $_ := set $config "defaultMode" .Values.defaultMode }}
-{{- end }}
-{{- with .Values.controller.spareCapacity }}
-{{- $share := minf .admitThreshold .maxOverallocation }}
-{{- if and .enabled (ne $share 0.75) }}
-{{- $_ := set $config "spareNodeShare" $share }}
-{{- end }}
-{{- end }}
-{{- toYaml $config }}
+{{- $spare := .Values.controller.spareCapacity }}
+{{- toYaml (dict
+  "defaultMode" (include "podfit.defaultMode" .)
+  "profiles" (.Values.profiles | default dict)
+  "rules" (.Values.rules | default list)
+  "spareNodeShare" (minf $spare.admitThreshold $spare.maxOverallocation)
+  "unavailable" (uniq $unavailable)
+) }}
 {{- end }}
 
 {{/* Takes a path, a map and its valid keys. The nearest key is the one that shares most of its pairs of letters. */}}

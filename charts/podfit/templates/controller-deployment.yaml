@@ -1,7 +1,7 @@
 {{- $boost := .Values.controller.startupBoost }}
 {{- $spare := .Values.controller.spareCapacity }}
-{{- $learns := (.Values.controller.learn).enabled }}
-{{- $prometheus := and $learns (.Values.controller.prometheus).url .Values.controller.prometheus | default dict }}
+{{- $learns := .Values.controller.learn.enabled }}
+{{- $prometheus := and $learns .Values.controller.prometheus.url .Values.controller.prometheus | default dict }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
 {{- if and $spare.enabled (gt (float64 $spare.admitThreshold) (float64 $spare.reclaimThreshold)) }}
@@ -29,10 +29,12 @@ spec:
         {{- with .Values.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- with .Values.podAnnotations }}
       annotations:
+        {{- /* The controller reads them as it starts, so a change needs a rollout. */}}
+        checksum/headers: {{ include "podfit.prometheusHeaders" . | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       {{- include "podfit.podSpec" . | nindent 6 }}
@@ -53,6 +55,9 @@ spec:
             - --lease={{ .Release.Namespace }}/{{ $name }}
             - --admin-port={{ .Values.controller.adminPort }}
             - --log-level={{ .Values.logLevel }}
+            {{- with .Values.controller.interval }}
+            - {{ print "--interval=" . | quote }}
+            {{- end }}
             {{- if $boost.enabled }}
             - --startup-boost
             {{- end }}
@@ -70,14 +75,11 @@ spec:
             {{- if .caConfigMap }}
             - --prometheus-ca=/etc/podfit/prometheus-ca/ca.crt
             {{- end }}
-            {{- range $header, $value := .headers }}
-            - {{ print "--prometheus-header=" $header ": " $value | quote }}
             {{- end }}
-            {{- end }}
-            {{- if (.Values.controller.account).enabled }}
+            {{- if .Values.controller.account.enabled }}
             - --account
             {{- end }}
-            {{- if (.Values.controller.events).enabled }}
+            {{- if .Values.controller.events.enabled }}
             - --events
             {{- end }}
             {{- if $spare.enabled }}
@@ -89,8 +91,15 @@ spec:
             - --admit-threshold={{ $spare.admitThreshold }}
             - --reclaim-threshold={{ $spare.reclaimThreshold }}
             - --max-overallocation={{ $spare.maxOverallocation }}
-            - {{ print "--interval=" $spare.interval | quote }}
             {{- end }}
+          {{- if or $prometheus.headers $prometheus.headersSecret }}
+          env:
+            - name: PODFIT_PROMETHEUS_HEADER
+              valueFrom:
+                secretKeyRef:
+                  name: {{ $prometheus.headersSecret | default (print $name "-headers") | quote }}
+                  key: headers
+          {{- end }}
           ports:
             - name: admin
               containerPort: {{ .Values.controller.adminPort }}
@@ -128,4 +137,16 @@ spec:
         - {name: prometheus-ca, configMap: {name: {{ quote . }}}}
         {{- end }}
       {{- end }}
+{{- if $prometheus.headers }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-headers
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "podfit.labels" . | nindent 4 }}
+data:
+  headers: {{ include "podfit.prometheusHeaders" . | b64enc }}
+{{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $boost := .Values.controller.startupBoost.enabled }}
 {{- $measures := .Values.controller.spareCapacity.enabled }}
 {{- $offers := and $measures (not .Values.controller.spareCapacity.dryRun) }}
-{{- $announces := (.Values.controller.events).enabled }}
+{{- $announces := .Values.controller.events.enabled }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
 {{- $labels := print (include "podfit.labels" .) "\napp.kubernetes.io/component: controller" -}}
@@ -48,20 +48,20 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
   {{- end }}
-  {{- if (.Values.controller.learn).enabled }}
+  {{- if .Values.controller.learn.enabled }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: [podfit.io]
     resources: [usagehistories]
     verbs: [get, list, watch, create, update, delete]
-  {{- if not (.Values.controller.prometheus).url }}
+  {{- if not .Values.controller.prometheus.url }}
   - apiGroups: [metrics.k8s.io]
     resources: [pods]
     verbs: [list]
   {{- end }}
   {{- end }}
-  {{- if (.Values.controller.account).enabled }}
+  {{- if .Values.controller.account.enabled }}
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

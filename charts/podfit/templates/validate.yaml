@@ -12,6 +12,13 @@
 {{- if has .check.probeNamespace (list "kube-system" $.Release.Namespace) }}
 {{- fail (printf "check.probeNamespace: podfit never sizes pods in %s" .check.probeNamespace) }}
 {{- end }}
+{{- if and .controller.prometheus.headers .controller.prometheus.headersSecret }}
+{{- fail "give controller.prometheus.headers or headersSecret, but not both" }}
+{{- end }}
+{{- /* `helm upgrade --reuse-values` brings the former default along. */}}
+{{- if ne (.controller.spareCapacity.interval | default "15s") "15s" }}
+{{- fail "controller.spareCapacity.interval is now controller.interval, which every job follows: rename it in your values" }}
+{{- end }}
 {{- range $label := list "name" "instance" "component" "version" "managed-by" }}
 {{- if hasKey ($.Values.podLabels | default dict) (print "app.kubernetes.io/" $label) }}
 {{- fail (printf "podLabels cannot set app.kubernetes.io/%s, which the chart sets" $label) }}
