@@ -111,7 +111,7 @@ def test_headers_come_from_flags_or_from_lines_of_a_variable(gateway):
     assert gateway.seen[1]["Other"] == "e f"
 
 
-@pytest.mark.parametrize("status", [302, 401, 503])
+@pytest.mark.parametrize("status", [302, 401, 500])
 def test_a_password_is_sent_once_and_never_shown(gateway, status):
     gateway.status = status
 

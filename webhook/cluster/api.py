@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
@@ -32,6 +33,8 @@ _SECONDS_BETWEEN_LOGINS = 1.0
 # A long list would never end if one refused page in hundreds sent it back to its start.
 _PAGE_RETRIES = 2
 _PASSING_REFUSALS = (429, 500, 502, 503, 504)
+# The Date header has whole seconds and takes time to arrive, so a smaller difference says nothing.
+_SAME_TIME_SECONDS = 2
 
 
 class ApiError(Exception):
@@ -53,6 +56,14 @@ class Api:
         self._login_lock, self._next_login = threading.Lock(), 0.0
         # The namespace that kubectl would assume.
         self.namespace = self._connection.namespace
+        # The server's Unix time less the monotonic clock, which nobody sets.
+        self._clock_offset: float | None = None
+
+    def now(self) -> float:
+        """The API server's Unix time. It is the local one until an answer shows otherwise."""
+        local = time.time()
+        remote = local if self._clock_offset is None else time.monotonic() + self._clock_offset
+        return local if abs(remote - local) <= _SAME_TIME_SECONDS else remote
 
     def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> Object:
         return self.request("GET", path, query, timeout=timeout)
@@ -125,6 +136,8 @@ class Api:
                     self._connection = connection._replace(expires_at=0)
                 if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                     raise _refusal(response)
+                if date := parsedate_tz(response.headers.get("Date")):
+                    self._clock_offset = mktime_tz(date) + 0.5 - time.monotonic()
                 yield response
         except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
             # Whatever broke this connection has probably broken the idle ones too.

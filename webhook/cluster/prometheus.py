@@ -2,37 +2,59 @@
 
 import math
 import re
-import ssl
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import orjson
-import requests
 import urllib3
-from requests.adapters import HTTPAdapter
 
-from policies.core.text import printable, shortened
+from policies.core.text import quoted, shortened
+from webhook.cluster.prometheus_http import Endpoint, Reply
+from webhook.cluster.prometheus_http import PrometheusError as PrometheusError
+from webhook.cluster.prometheus_http import RefusedError as RefusedError
 
-# To connect, and then to read.
-_TIMEOUT_SECONDS = (5, 60)
-# As with kubectl, a forwarded port is never reached through a proxy.
-_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-# What HTTP allows in a header. A library's error for anything else would quote the value.
-_HEADER_NAME = re.compile(r"[-\w!#$%&'*+.^`|~]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[ -~]+")
+# In UTF-8. VictoriaMetrics refuses a longer query.
+MAX_QUERY_BYTES = 16_384
+# After decompression. An answer takes up to 20 times its size while it is parsed.
+MAX_ANSWER_BYTES = 4 * 2**20
+
+# With 504, a gateway has given up on a slow query.
+_QUERY_AT_FAULT = (400, 413, 414, 422, 504)
+_BUSY = (429, 503)
+# The least pause before each further try, and the most for all the pauses of one query.
+_PAUSES_SECONDS = (1.0, 2.0, 4.0, 8.0)
+_PATIENCE_SECONDS = 60
+# Remarks on the expression, which say nothing of missing data.
+_ANNOTATION = re.compile(r"\bPromQL (info|warning): ")
+
+# With `project_id` and `location`, Google tells clusters of one name apart.
+_CLUSTER_LABELS = (
+    *("cluster", "cluster_id", "cluster_name", "clusterName", "k8s_cluster", "k8s_cluster_name"),
+    *("kube_cluster", "kube_cluster_name", "kubernetes_cluster", "project_id", "location"),
+)
+# Those of Mimir, Thanos and VictoriaMetrics. A tenant is usually a cluster, but may be a team.
+_TENANT_LABELS = ("__tenant_id__", "tenant_id", "vm_account_id", "vm_project_id")
+_VERDICT_SECONDS = 300
+
+_PLAIN_LABEL = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _SPECIAL_IN_A_PATTERN = re.compile(r"[\\.+*?()|\[\]{}^$]")
-
-
-class PrometheusError(Exception):
-    """The server cannot be used, or a query failed. The message never holds a credential."""
 
 
 class Series(NamedTuple):
     labels: Mapping[str, str]
     # Unix time and value, oldest first. An instant vector has one. NaN and infinity are left out.
     points: list[tuple[float, float]]
+
+
+class PartialAnswerError(PrometheusError):
+    """The server could not reach all of its data. `series` holds what it did find."""
+
+    def __init__(self, message: str, series: Sequence[Series] = ()) -> None:
+        super().__init__(message)
+        self.series = list(series)
 
 
 class Prometheus:
@@ -44,63 +66,105 @@ class Prometheus:
         token_file: Path | None = None,
         ca_file: Path | None = None,
         headers: Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
-        address = _parse_url(url)
-        # Without any user name and password, so that it can be shown.
-        self.url = address._replace(auth=None).url.rstrip("/")
-        self._token_file = token_file
-        login = unquote(address.auth or "").encode().decode("latin-1") or None
-        self._session = _session(address, ca_file)
-        self._session.headers.update(urllib3.make_headers(basic_auth=login))
-        for name, value in (headers or {}).items():
-            if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
-                raise PrometheusError("a header for Prometheus must be NAME: VALUE, in ASCII")
-            self._session.headers[name] = value.strip()
-        # A token file that cannot be used is reported now, and not at the first query.
-        self._authorization()
+        self._endpoint = Endpoint(url, token_file, ca_file, headers or {})
+        self.url = self._endpoint.url
+        # To go first in every selector. It is empty, or ends with a comma.
+        self.matchers = "".join(
+            f"{name if _PLAIN_LABEL.fullmatch(name) else quote(name)}={quote(value)},"
+            for name, value in (labels or {}).items()
+        )
+        # By metric, the clusters that it comes from, and until when that is believed.
+        self._verdicts: dict[str, tuple[list[Mapping[str, str]], float]] = {}
 
-    def query(self, expression: str, at: float | None = None) -> list[Series]:
-        """Evaluate PromQL at a Unix time, by default now."""
-        # Thanos would otherwise answer with whatever part of the data it can reach.
-        form = {"query": expression, "partial_response": "false"}
-        if at is not None:
-            form["time"] = f"{at:.3f}"
-        try:
-            response = self._session.post(
-                f"{self.url}/api/v1/query",
-                form,
-                headers=self._authorization(),
-                timeout=_TIMEOUT_SECONDS,
-                allow_redirects=False,
-            )
-        except (requests.RequestException, ValueError) as error:
-            cause = _cause(error)
-            raise PrometheusError(f"no answer from Prometheus at {self.url}: {cause}") from None
-        try:
-            answer = orjson.loads(response.content)
-            if answer["status"] == "success":
-                return [_series(each) for each in answer["data"]["result"] or ()]
-            refusal = printable(shortened(f"{answer['errorType']}: {answer['error']}", 300))
-        except (LookupError, TypeError, ValueError, AttributeError):
-            refusal = f"HTTP {response.status_code}, and no result of a query"
-        raise PrometheusError(f"Prometheus at {self.url} answered with {refusal}")
+    def query(
+        self, expression: str, at: float | None = None, max_bytes: int = MAX_ANSWER_BYTES
+    ) -> list[Series]:
+        """Evaluate PromQL at a Unix time, by default now. A busy server is waited for."""
+        form = {"query": expression} | ({} if at is None else {"time": f"{at:.3f}"})
+        pauses, waited = iter(_PAUSES_SECONDS), 0.0
+        while True:
+            reply = self._endpoint.post("/api/v1/query", form, max_bytes)
+            answer = _parsed(reply)
+            if reply.status == HTTPStatus.OK and answer.get("status") == "success":
+                return self._result(answer)
+            failure = self._failure(reply, answer)
+            pause = max(next(pauses, math.inf), _retry_after(reply))
+            waited += pause
+            is_busy = reply.status in _BUSY and not isinstance(failure, RefusedError)
+            if not is_busy or waited > _PATIENCE_SECONDS:
+                raise failure
+            self._endpoint.pause(pause)
 
-    def _authorization(self) -> dict[str, str]:
-        """The file is read for every query, since tokens are rotated."""
-        if self._token_file is None:
-            return {}
+    def require_one_cluster(self, metric_name: str) -> None:
+        """Raise if the metric, under `matchers`, now comes from several clusters."""
+        clusters, until = self._verdicts.get(metric_name, ([], -math.inf))
+        if time.monotonic() >= until:
+            clusters, is_whole = self._clusters(metric_name)
+            if clusters and is_whole:
+                self._verdicts[metric_name] = clusters, time.monotonic() + _VERDICT_SECONDS
+        for name in (*_CLUSTER_LABELS, *_TENANT_LABELS):
+            if len(values := sorted({each.get(name, "") for each in clusters})) > 1:
+                raise PrometheusError(
+                    f"Prometheus at {self.url} holds several clusters, as the label {name} has "
+                    f"the values {shortened(', '.join(map(quoted, values)), 300)}; pick this "
+                    f"cluster with --prometheus-label {name}=VALUE, or in the chart with "
+                    "controller.prometheus.labels"
+                )
+
+    def close(self) -> None:
+        """Make every query raise at once, including those that are under way."""
+        self._endpoint.close()
+
+    def _clusters(self, metric_name: str) -> tuple[list[Mapping[str, str]], bool]:
+        """The labels of each cluster, and whether the server could reach all of its data."""
+        # Whoever has picked a cluster may read it from several tenants.
+        by = ", ".join(_CLUSTER_LABELS + (() if self.matchers else _TENANT_LABELS))
+        # A large server may refuse to count everything, and every cluster has this namespace.
+        for narrowed in ("", 'namespace="kube-system"'):
+            expression = f"count by ({by}) ({metric_name}{{{self.matchers}{narrowed}}})"
+            try:
+                return [_cluster(each) for each in self.query(expression)], True
+            except PartialAnswerError as error:
+                return [_cluster(each) for each in error.series], False
+            except RefusedError as error:
+                refusal = error
+        raise PrometheusError(f"cannot tell whether there are several clusters: {refusal}")
+
+    def _result(self, answer: Mapping[str, Any]) -> list[Series]:
         try:
-            token = self._token_file.read_text("utf-8-sig", errors="replace").strip()
-        except OSError as error:
-            raise PrometheusError(f"cannot read {self._token_file}: {error.strerror}") from None
-        if not _HEADER_VALUE.fullmatch(token):
-            raise PrometheusError(f"{self._token_file} must hold a token, on one line")
-        return {"Authorization": f"Bearer {token}"}
+            series = [_series(each) for each in answer["data"]["result"] or ()]
+            gaps = [each for each in answer.get("warnings") or () if not _ANNOTATION.search(each)]
+        except (LookupError, TypeError, ValueError):
+            raise PrometheusError(
+                f"Prometheus at {self.url} answered with something other than a list of series"
+            ) from None
+        if gaps or answer.get("isPartial"):
+            said = self._endpoint.shown("; ".join(gaps) or "some of its storage did not answer")
+            message = f"Prometheus at {self.url} answered with only part of the data: {said}"
+            raise PartialAnswerError(message, series)
+        return series
+
+    def _failure(self, reply: Reply, answer: Mapping[str, Any]) -> PrometheusError:
+        if "errorType" in answer:
+            said = f"{answer['errorType']}: {answer.get('error')}"
+        elif "Location" in reply.headers:
+            # The rest of a login page's address is long, and may hold a secret.
+            said = "a redirect to " + re.sub(r"(?<=//)[^/]*@|[?#].*", "", reply.headers["Location"])
+        else:
+            said = reply.body.decode(errors="replace")
+        said = self._endpoint.shown(said) or "no text"
+        # Prometheus answers 503 to a query that has run out of time.
+        is_refused = reply.status in _QUERY_AT_FAULT or answer.get("errorType") == "timeout"
+        kind = RefusedError if is_refused else PrometheusError
+        return kind(f"Prometheus at {self.url} answered with HTTP {reply.status}: {said}")
 
 
 def quote(text: str) -> str:
     """A PromQL string that stands for exactly this text."""
-    return orjson.dumps(text).decode()
+    # Prometheus takes a literal U+FFFD for broken UTF-8.
+    return orjson.dumps(text).decode().replace("\ufffd", r"\ufffd")
 
 
 def escape(text: str) -> str:
@@ -113,53 +177,25 @@ def one_of(names: Iterable[str]) -> str:
     return quote("|".join(map(escape, sorted(set(names)))))
 
 
-def _parse_url(url: str) -> urllib3.util.Url:
+def _parsed(reply: Reply) -> Mapping[str, Any]:
     try:
-        address = urllib3.util.parse_url(url.strip())
-    except ValueError:
-        address = urllib3.util.Url()
-    if address.scheme not in ("http", "https") or not address.host:
-        raise PrometheusError("the URL of Prometheus must be like http://HOST:9090 or https://HOST")
-    if address.query or address.fragment:
-        raise PrometheusError("the URL of Prometheus cannot have a query or a fragment")
-    return address
+        answer = orjson.loads(reply.body)
+    except orjson.JSONDecodeError:
+        return {}
+    return answer if isinstance(answer, dict) else {}
 
 
-class _TrustingAdapter(HTTPAdapter):
-    """Trusts the CA file, or else the system's CAs, and not the bundle that comes with requests."""
-
-    def __init__(self, ca_file: Path | None) -> None:
-        # One more try, since the server may have closed an idle connection.
-        super().__init__(max_retries=urllib3.Retry(total=1, allowed_methods=None, status=0))
-        try:
-            self._trust = ssl.create_default_context(cafile=ca_file)
-        except ssl.SSLError:
-            raise PrometheusError(f"{ca_file} holds no certificate in PEM") from None
-        except OSError as error:
-            raise PrometheusError(f"cannot read {ca_file}: {error.strerror}") from None
-
-    def cert_verify(self, conn: Any, url: str, verify: object, cert: object) -> None:
-        if url.startswith("https:"):
-            conn.conn_kw["ssl_context"] = self._trust
+def _retry_after(reply: Reply) -> float:
+    try:
+        return urllib3.Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
-def _session(address: urllib3.util.Url, ca_file: Path | None) -> requests.Session:
-    session = requests.Session()
-    # Otherwise a login in ~/.netrc would replace the token.
-    session.trust_env = False
-    session.mount(f"{address.scheme}://", _TrustingAdapter(ca_file))
-    if address.host not in _LOOPBACK:
-        session.proxies = requests.utils.get_environ_proxies(address.url)
-        # As with kubectl, ALL_PROXY does not count.
-        session.proxies.pop("all", None)
-    return session
-
-
-def _cause(error: Exception) -> object:
-    # The message about a bad URL would quote the proxy's password.
-    if isinstance(error, ValueError):
-        return "the URL of a proxy or of a redirect is not valid"
-    return getattr(error.__context__, "reason", error)
+def _cluster(series: Series) -> Mapping[str, str]:
+    """Outside Google's service, `location` is more likely to be a label of a node."""
+    labels = series.labels
+    return labels if "project_id" in labels else {**labels, "location": ""}
 
 
 def _series(result: Mapping[str, Any]) -> Series:
