@@ -135,6 +135,8 @@ controller:
   prometheus:
     # Learn from this Prometheus, Thanos or Mimir. Empty means metrics.k8s.io.
     url: ""
+    # If it holds several clusters, the labels that pick this one, such as {cluster: prod}.
+    labels: {}
     # A Secret in podfit's namespace with a bearer token under the key `token`.
     tokenSecret: ""
     # A ConfigMap in podfit's namespace with the server's CA under the key `ca.crt`.

@@ -101,6 +101,7 @@ def _run(flags: SimpleNamespace) -> None:
     from webhook.controller.account.job import AccountJob
     from webhook.controller.announce.job import AnnounceJob
     from webhook.controller.boost.job import BoostJob
+    from webhook.controller.events import Events
     from webhook.controller.job import Job, Shared
     from webhook.controller.learn.jobs import learning_jobs
     from webhook.controller.lease import Lease
@@ -117,7 +118,8 @@ def _run(flags: SimpleNamespace) -> None:
     except (KubeconfigError, ListenError) as error:
         raise click.UsageError(str(error)) from None
     namespace, name = flags.lease
-    shared = Shared(api, Lease(api, namespace, name, flags.lease_duration), PodCache(api))
+    lease = Lease(api, namespace, name, flags.lease_duration)
+    shared = Shared(api, lease, PodCache(api), Events(api, lease))
     jobs: list[Job] = []
     if flags.startup_boost:
         jobs.append(BoostJob(shared))
@@ -141,4 +143,4 @@ def _run(flags: SimpleNamespace) -> None:
         jobs.append(AccountJob(shared, load_registry().policies, flags.interval))
     if flags.events:
         jobs.append(AnnounceJob(shared))
-    Controller(shared, jobs).run(admin_socket)
+    Controller(shared, jobs, flags.prometheus).run(admin_socket)

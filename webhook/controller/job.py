@@ -5,16 +5,18 @@ from typing import Any, NamedTuple, Protocol
 
 from webhook.cluster.api import Api
 from webhook.cluster.watch import Watched
+from webhook.controller.events import Events
 from webhook.controller.lease import Lease
 from webhook.controller.pods import PodCache
 
 
 class Shared(NamedTuple):
-    """Jobs read through `api` and `pods`, and write through `lease`."""
+    """Jobs read through `api` and `pods`, and write through `lease` and `events`."""
 
     api: Api
     lease: Lease
     pods: PodCache
+    events: Events
 
 
 class Job(Protocol):

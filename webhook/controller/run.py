@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from webhook.cluster.prometheus import Prometheus
 from webhook.controller import metrics
 from webhook.controller.job import Job, Shared
 from webhook.controller.lease import LeaseLostError
@@ -20,13 +21,16 @@ from webhook.runtime.logs import fields
 log = logging.getLogger(__name__)
 
 _STANDBY_SECONDS = 0.25
+# At the end, for the Events of what has been done.
+_LAST_EVENTS_SECONDS = 1
 
 
 class Controller:
     """Fills the caches, competes for the Lease, and runs the jobs while it holds it."""
 
-    def __init__(self, shared: Shared, jobs: Sequence[Job]) -> None:
-        self._lease = shared.lease
+    def __init__(self, shared: Shared, jobs: Sequence[Job], prometheus: Prometheus | None) -> None:
+        self._lease, self._events = shared.lease, shared.events
+        self._prometheus = prometheus
         self._pods = shared.pods.watch
         self._jobs = jobs
         self._watches = [self._pods, *(watch for job in jobs for watch in job.watches)]
@@ -45,13 +49,17 @@ class Controller:
             watch.start()
         tasks = [self._contend, *(partial(self._work, job) for job in self._jobs)]
         threads = [threading.Thread(target=self._repeat, args=[task]) for task in tasks]
+        threads.append(writer := threading.Thread(target=self._write_events))
         for thread in threads:
             thread.start()
         try:
             admin.run([admin_socket])
         finally:
-            self._lease.resign()
             self._stopping.set()
+            writer.join(_LAST_EVENTS_SECONDS)
+            self._lease.resign()
+            if self._prometheus:
+                self._prometheus.close()
             for thread in threads:
                 thread.join()
             self._lease.release()
@@ -74,6 +82,14 @@ class Controller:
                 metrics.FAILURES.labels("pass").inc()
                 log.exception("a pass failed")
             self._stopping.wait(started + period - time.monotonic())
+
+    def _write_events(self) -> None:
+        def write_due() -> float:
+            self._events.write_due(patience=_STANDBY_SECONDS)
+            return 0
+
+        self._repeat(write_due)
+        self._events.write_due()
 
     def _contend(self) -> float:
         """Take or renew the Lease, unless the watch of pods is broken: then another should lead.

@@ -69,6 +69,9 @@ spec:
             {{- end }}
             {{- with $prometheus }}
             - {{ print "--prometheus=" .url | quote }}
+            {{- range $label, $value := .labels }}
+            - {{ print "--prometheus-label=" $label "=" $value | quote }}
+            {{- end }}
             {{- if .tokenSecret }}
             - --prometheus-token-file=/etc/podfit/prometheus-token/token
             {{- end }}

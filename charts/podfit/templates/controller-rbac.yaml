@@ -1,7 +1,7 @@
 {{- $boost := .Values.controller.startupBoost.enabled }}
 {{- $measures := .Values.controller.spareCapacity.enabled }}
 {{- $offers := and $measures (not .Values.controller.spareCapacity.dryRun) }}
-{{- $announces := .Values.controller.events.enabled }}
+{{- $announces := or .Values.controller.events.enabled .Values.controller.learn.enabled }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
 {{- $labels := print (include "podfit.labels" .) "\napp.kubernetes.io/component: controller" -}}

@@ -1,17 +1,11 @@
 """Writes one Event for each workload and distinct outcome, as new pods appear."""
 
-import hashlib
 import time
 from collections.abc import Hashable
-from http import HTTPStatus
-from urllib.parse import quote
 
 from policies.core.stored.pod import StoredPod
-from webhook.cluster.api import ApiError
-from webhook.controller import metrics
 from webhook.controller.announce.limit import RateLimit
-from webhook.controller.announce.notice import Notice, Owner, read_notice
-from webhook.controller.events import Events
+from webhook.controller.announce.notice import Notice, read_notice
 from webhook.controller.job import Job, Shared
 
 # Older pods are not news, so a start does not announce the whole cluster.
@@ -19,8 +13,7 @@ _NEWS_SECONDS = 600
 _MOST_WAITING = 5000
 _MOST_ARRIVALS_PER_MINUTE = 200
 _MOST_PER_PASS = 10
-# The kinds that stand between a pod and its workload, and where they are read.
-_GO_BETWEENS = {("apps/v1", "ReplicaSet"): "replicasets", ("batch/v1", "Job"): "jobs"}
+_WRITE_SECONDS = 1
 
 
 class AnnounceJob(Job):
@@ -33,7 +26,7 @@ class AnnounceJob(Job):
 
     def __init__(self, shared: Shared) -> None:
         self._api = shared.api
-        self._events = Events(shared.lease)
+        self._events = shared.events
         self._per_workload = RateLimit(5, 600)
         self._per_namespace = RateLimit(10, 60)
         # The watch's thread uses these two and adds to `_waiting`, from which `step` takes.
@@ -46,7 +39,7 @@ class AnnounceJob(Job):
 
     def _take_note(self, stored: StoredPod) -> None:
         expires = stored.status.created_at + _NEWS_SECONDS
-        if expires < time.time() or not (notice := read_notice(stored)):
+        if expires < self._api.now() or not (notice := read_notice(stored)):
             return
         now, namespace, owner = time.monotonic(), notice.namespace, notice.owner
         # Bare pods with one `generateName` are one workload, and its first pod stands for all.
@@ -75,38 +68,16 @@ class AnnounceJob(Job):
                 del self._waiting[key]
 
     def _drop_old_news(self) -> None:
-        now = time.time()
+        now = self._api.now()
         for key, (expires, _) in self._waiting.copy().items():
             if expires < now:
                 del self._waiting[key]
 
     def _announce(self, notice: Notice) -> bool:
-        """False if the Event was there already. One that fails counts against the limits too."""
+        """False if the Event was there already. One that is held up counts against the limits."""
+        namespace, _, owner, outcome, reason, message = notice
+        is_new = self._events.on_workload(namespace, owner, "Normal", reason, message, once=outcome)
         try:
-            target = self._target(notice)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                about = f"{notice.namespace}/{notice.workload}"
-                metrics.note_failure("event", "cannot find a pod's workload", error, about=about)
+            return is_new.result(_WRITE_SECONDS)
+        except TimeoutError:
             return True
-        about_object = {
-            "apiVersion": target.api_version,
-            "kind": target.kind,
-            "namespace": notice.namespace,
-            "name": target.name,
-            "uid": target.uid,
-        }
-        name = (
-            "podfit-" + hashlib.sha256(f"{target.uid} {notice.outcome}".encode()).hexdigest()[:20]
-        )
-        return self._events.note_once(name, about_object, notice.reason, notice.message)
-
-    def _target(self, notice: Notice) -> Owner:
-        """`kubectl describe` finds Events by UID, and a pod holds only its direct owner's."""
-        owner = notice.owner
-        resource = _GO_BETWEENS.get((owner.api_version, owner.kind))
-        if resource is None or notice.workload == (owner.kind, owner.name):
-            return owner
-        path = f"/apis/{owner.api_version}/namespaces/{notice.namespace}/{resource}"
-        between = self._api.get(f"{path}/{quote(owner.name, safe='')}", timeout=5)
-        return Owner.of(between["metadata"]) or owner

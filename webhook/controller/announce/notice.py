@@ -4,30 +4,15 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from policies.core.model.pod import Json
 from policies.core.model.quantity import CPU, MEMORY, format_quantity
-from policies.core.model.workload import Workload, controller_of
+from policies.core.model.workload import Workload
 from policies.core.record.annotation import Change, PriorityChange, Record, Withheld
+from policies.core.stored.owner import Owner, owner_of
 from policies.core.stored.pod import StoredPod
 from policies.core.systems import workload_of
 from webhook.accounting.footprint import Footprint, footprint_of
 
 Entry = TypeVar("Entry", Change, Withheld)
-
-
-class Owner(NamedTuple):
-    api_version: str
-    kind: str
-    name: str
-    uid: str
-
-    @classmethod
-    def of(cls, metadata: Json) -> "Owner | None":
-        """The controller of an object."""
-        for each in metadata.get("ownerReferences") or ():
-            if each.get("controller"):
-                return cls(each["apiVersion"], each["kind"], each["name"], each["uid"])
-        return None
 
 
 class Notice(NamedTuple):
@@ -47,11 +32,10 @@ def read_notice(stored: StoredPod) -> Notice | None:
     if not record or taken_over:
         return None
     changed = record.changes or record.priority_changes
-    itself = Owner("v1", "Pod", pod.metadata["name"], pod.metadata["uid"])
     return Notice(
         namespace=pod.metadata["namespace"],
         workload=workload_of(pod),
-        owner=(controller_of(pod) and Owner.of(pod.metadata)) or itself,
+        owner=owner_of(pod),
         outcome=_outcome(record, audited),
         reason=("WouldResize" if audited else "Resized") if changed else "ResizeWithheld",
         message=" ".join(_sentences(record, footprint_of(stored), audited)),

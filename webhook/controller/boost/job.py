@@ -10,7 +10,6 @@ from webhook.cluster.api import ApiError, Object
 from webhook.controller import metrics
 from webhook.controller.boost.progress import StillBoosted
 from webhook.controller.boost.schedule import BOOSTED_LABEL, Boost, read_boost
-from webhook.controller.events import Events
 from webhook.controller.job import Job, Shared
 from webhook.controller.objects import CONFLICT, NOT_FOUND
 from webhook.runtime.logs import fields
@@ -48,7 +47,7 @@ class BoostJob(Job):
 
     def __init__(self, shared: Shared) -> None:
         self._lease = shared.lease
-        self._events = Events(shared.lease)
+        self._events = shared.events
         self._boosts = shared.pods.view(read_boost, {"labelSelector": BOOSTED_LABEL})
         # By pod UID.
         self._attempts: dict[str, _Attempt] = {}

@@ -11,7 +11,6 @@ from policies.core.model.spare import SPARE
 from webhook.cluster.api import ApiError
 from webhook.cluster.watch import Watched
 from webhook.controller import metrics
-from webhook.controller.events import Events
 from webhook.controller.job import Job, Shared
 from webhook.controller.objects import MERGE_PATCH, NOT_FOUND
 from webhook.controller.spare.decision import Decision, NodeHistory, decide
@@ -41,10 +40,9 @@ class SpareJob(Job):
         dry_run: bool,
     ) -> None:
         self.interval = interval
-        self._api, self._lease, pods = shared
+        self._api, self._lease, pods, self._events = shared
         self._thresholds = thresholds
         self._dry_run = dry_run
-        self._events = Events(self._lease)
         self._evictor = Evictor(self._api, self._lease, self._events, dry_run=dry_run)
         self._nodes = Watched(self._api, "/api/v1/nodes", partial(read_node, selector=selector))
         self._pods = pods.view(read_placed_pod, _PLACED)

@@ -20,15 +20,15 @@ SILENT = "The kubelet has not resized the pod back in 120s"
 def test_a_kubelet_that_says_nothing_is_reported_once_the_container_has_run_two_minutes(
     monkeypatch, running_from, until, expected
 ):
-    lease, pods, clock = Mock(), Mock(), SimpleNamespace(now=0)
+    events, pods, clock = Mock(), Mock(), SimpleNamespace(now=0)
     clock.time = clock.monotonic = lambda: clock.now
     monkeypatch.setattr(job, "time", clock)
     pods.view.return_value = lambda: [
         RESIZED._replace(on_node=StillBoosted(running=clock.now >= running_from))
     ]
-    boosts = job.BoostJob(Shared(Mock(), lease, pods))
+    boosts = job.BoostJob(Shared(Mock(), Mock(), pods, events))
 
     for clock.now in range(0, until + 1, 10):
         boosts.step()
 
-    assert [call.args[2].get("message") for call in lease.write.call_args_list] == expected
+    assert [call.args[2] for call in events.method_calls] == expected
