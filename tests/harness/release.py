@@ -166,6 +166,9 @@ class Container:
     def _value(self, variable):
         if "value" in variable:
             return variable["value"]
+        if reference := variable["valueFrom"].get("secretKeyRef"):
+            files = self._files({"secret": {"secretName": reference["name"]}})
+            return files[reference["key"]].decode()
         known = {"metadata.namespace": self._namespace, "metadata.name": self.root.name}
         return known[variable["valueFrom"]["fieldRef"]["fieldPath"]]
 

@@ -58,8 +58,10 @@ class SecretPath:
 
     def _rolled_out(self, deployment: str) -> bool:
         path = f"/apis/apps/v1/namespaces/{self._namespace}/deployments/{deployment}"
-        status = self._api.request("GET", path, timeout=5)["status"]
-        return bool(status.get("replicas") == status.get("updatedReplicas"))
+        found = self._api.request("GET", path, timeout=5)
+        status = found["status"]
+        current = status.get("observedGeneration") == found["metadata"]["generation"]
+        return bool(current and status.get("replicas") == status.get("updatedReplicas"))
 
     def _patch(self, seen: Object, metadata: Object, **changes: object) -> Object:
         body = {"metadata": metadata | {"resourceVersion": seen["resourceVersion"]}, **changes}
