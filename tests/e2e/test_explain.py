@@ -120,6 +120,29 @@ def test_the_report_and_the_yaml_give_what_the_cluster_does(kube, case):
         assert applied["spec"].get("resources") == expected["spec"].get("resources")
 
 
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "Job"])
+def test_printed_sizes_stay_when_the_namespace_is_enforced_with_other_settings(kube, kind):
+    policy = "Never" if kind == "Job" else "Always"
+    web = controller(pod(container("a", "1/1", "8Gi/8Gi"), restartPolicy=policy), kind)
+    flags = "-oyaml", "--profile", "overcommit", "--set", "startup-boost=true"
+    (printed,) = load_documents(explain(web, flags=flags).stdout_bytes, "output")
+
+    where = kube.namespace({"mode": "enforce"}, printed)
+
+    (real,) = eventually(lambda: kube.get(f"/api/v1/namespaces/{where}/pods")["items"])
+    assert resources_of(real) == resources_of(pod(container("a", "250m/1", "4Gi/8Gi")))
+    assert "podfit.io/" not in json.dumps(real["metadata"])
+
+
+def test_printed_steps_are_not_folded_twice(kube):
+    steps = tekton_pod("1", "1", beside=[container("db", "100m")])
+    (printed,) = load_documents(explain(steps, flags=["-oyaml"]).stdout_bytes, "output")
+    where = kube.namespace({"mode": "enforce"})
+
+    assert resources_of(stored(kube, printed, where)) == resources_of(stored(kube, steps, where))
+    assert resources_of(printed)[0]["requests"] == {"cpu": 500}
+
+
 @pod_level
 def test_pod_level_requests_are_filled_in_before_a_limit_ranges_defaults(kube):
     where = kube.namespace({"mode": "enforce"}, DEFAULTS)

@@ -8,8 +8,8 @@ from policies.core.engine.review import Engine
 from policies.core.systems import workload_of
 from tests.support.offline import registry
 from webhook.cli import podfit
-from webhook.cli.explain.inputs import Inputs
-from webhook.cli.explain.report import explain_all
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.report import explain_all
 from webhook.preview.trial import Trial
 
 

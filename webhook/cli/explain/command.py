@@ -54,17 +54,17 @@ def explain(
       podfit explain deployment.yaml --live
       kubectl get pod web-0 -o yaml | podfit explain -
     """
-    from webhook.cli.explain.inputs import Inputs
-    from webhook.cli.explain.report import explain_all
     from webhook.cli.explain.views import print_output
+    from webhook.preview.manifests.inputs import Inputs
+    from webhook.preview.manifests.report import explain_all
     from webhook.preview.trial import Trial
 
     engine = previews.load_engine(config)
     source_of = click.get_current_context().get_parameter_source
     if live:
-        from webhook.cli.explain.live import Live
         from webhook.preview.cluster import ClusterReader
         from webhook.preview.installed import read_installed
+        from webhook.preview.manifests.live import Live
 
         inputs = Inputs(paths, namespace)
         with connection.connected(kubeconfig, context) as api:
@@ -78,7 +78,7 @@ def explain(
     else:
         trial, inputs = Trial(engine, profile, settings), Inputs(paths, namespace)
         report = explain_all(inputs, engine, trial, None)
-    if exit_code and report.skipped and not report.explanations:
+    if exit_code and inputs.skipped and not report.explanations:
         inputs.errors.append("nothing in the input could be sized, so --exit-code has no answer")
-    print_output(report, inputs, output, only_changed=changed)
+    print_output(report, output, only_changed=changed)
     sys.exit(2 if inputs.errors else int(exit_code and report.changed))

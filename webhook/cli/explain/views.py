@@ -11,25 +11,25 @@ from policies.core.model.quantity import CPU, MEMORY, format_quantity
 from policies.core.model.resources import POD_LEVEL, SIDES, Field
 from policies.core.record.annotation import PRIORITY_FIELD, Record
 from policies.core.text import counted
-from webhook.cli.explain.explanation import Explanation
-from webhook.cli.explain.inputs import Inputs
-from webhook.cli.explain.report import Report
-from webhook.cli.explain.rewrite import rewrite
-from webhook.cli.explain.templates import Template
 from webhook.cli.terminal import complain, print_json, say, table
 from webhook.documents.kubectl_yaml import dump_documents
+from webhook.preview.manifests.explanation import Explanation
+from webhook.preview.manifests.report import Preview
+from webhook.preview.manifests.rewrite import rewrite
+from webhook.preview.manifests.templates import Template
 from webhook.preview.sizes import readable
 
 FORMAT_VERSION = 1
 _WHOLE_POD = "(pod)"
 
 
-def print_output(report: Report, inputs: Inputs, form: str, *, only_changed: bool) -> None:
+def print_output(report: Preview, form: str, *, only_changed: bool) -> None:
+    inputs = report.inputs
     if form == "json":
-        print_json(_as_json(report, inputs.errors, only_changed))
+        print_json(_as_json(report, only_changed))
     elif form == "yaml":
-        _print_yaml(report, inputs, only_changed)
-    elif report.explanations or report.skipped or not inputs.errors:
+        _print_yaml(report, only_changed)
+    elif report.explanations or inputs.skipped or not inputs.errors:
         _print_report(report, only_changed)
     for error in inputs.errors:
         complain(error)
@@ -39,27 +39,25 @@ def _title(workload: Template) -> str:
     return f"{workload.given.kind} {workload.given.namespace}/{workload.name}"
 
 
-def _skip_lines(report: Report) -> Iterator[str]:
-    for given, why in report.skipped:
+def _skip_lines(report: Preview) -> Iterator[str]:
+    for given, why in report.inputs.skipped:
         yield f"{given.kind} {given.name}".rstrip() + f" ({given.place}): {why}"
 
 
-def _print_yaml(report: Report, inputs: Inputs, only_changed: bool) -> None:
+def _print_yaml(report: Preview, only_changed: bool) -> None:
     for each in report.explanations:
-        for warning in (*each.warnings, *rewrite(each, inputs.runtime_classes)):
+        for warning in (*each.warnings, *rewrite(each, report.inputs, report.engine)):
             complain(f"warning: {_title(each.workload)}: {warning}")
     for line in _skip_lines(report):
         complain(f"warning: skipped {line}")
     for warning in report.warnings:
         complain(f"warning: {warning}")
-    edited = (each.workload for each in report.explanations if each.changed)
-    documents = (
-        [each.document for each in edited if each.document] if only_changed else inputs.documents
-    )
+    edited = (each.workload.document for each in report.explanations if each.changed)
+    documents = filter(None, edited) if only_changed else report.inputs.documents
     click.echo(dump_documents(documents), nl=False)
 
 
-def _print_report(report: Report, only_changed: bool) -> None:
+def _print_report(report: Preview, only_changed: bool) -> None:
     shown = [each for each in report.explanations if each.changed or not only_changed]
     for index, explanation in enumerate(shown):
         if index:
@@ -67,7 +65,7 @@ def _print_report(report: Report, only_changed: bool) -> None:
         _print_explanation(explanation, only_changed)
     if not report.explanations:
         nothing = "There is no pod in the input, and nothing that makes pods."
-        say("Nothing in the input could be sized." if report.skipped else nothing)
+        say("Nothing in the input could be sized." if report.inputs.skipped else nothing)
     elif len(report.explanations) > 1 or not shown:
         changed = sum(each.changed for each in report.explanations)
         if shown:
@@ -183,7 +181,7 @@ def _totals(explanations: Iterable[Explanation]) -> tuple[Amounts, Amounts]:
     return before, after
 
 
-def _as_json(report: Report, errors: list[str], only_changed: bool) -> dict[str, Any]:
+def _as_json(report: Preview, only_changed: bool) -> dict[str, Any]:
     shown = (each for each in report.explanations if each.changed or not only_changed)
     return {
         "version": FORMAT_VERSION,
@@ -191,11 +189,11 @@ def _as_json(report: Report, errors: list[str], only_changed: bool) -> dict[str,
         "workloads": [_explanation_json(each) for each in shown],
         "skipped": [
             {"kind": given.kind, "name": given.name, "file": given.source, "why": why}
-            for given, why in report.skipped
+            for given, why in report.inputs.skipped
         ],
         "totalRequests": _pair(*map(_spelt, _totals(report.explanations))),
         "warnings": report.warnings,
-        "errors": errors,
+        "errors": report.inputs.errors,
     }
 
 

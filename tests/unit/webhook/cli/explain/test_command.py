@@ -382,23 +382,77 @@ def test_yaml_keeps_the_order_and_all_that_does_not_change():
     assert sizes(listed["items"][0]["spec"]["jobTemplate"]["spec"]["template"]) == ["250m/1"]
 
 
-@pytest.mark.parametrize("profile", ["default", "burst", "no-cpu-limits", "strict", "batch"])
-def test_explaining_the_yaml_again_finds_nothing_to_change(profile):
+def template_of(manifest):
+    return manifest["spec"]["template"]
+
+
+def own_keys(template):
+    parts = (template["metadata"].get(part, {}) for part in ("labels", "annotations"))
+    return {key: part[key] for part in parts for key in part if key.startswith("podfit.io/")}
+
+
+@pytest.mark.parametrize(
+    "profile", ["default", "burst", "no-cpu-limits", "strict", "overcommit", "batch"]
+)
+def test_explaining_the_yaml_again_gives_the_same_sizes(profile):
     steps = controller(tekton_pod("1/2", "500m", "/1", beside=[container("db", "100m")]))
     objects = namespace(profile=profile), limit_range(default={"cpu": "3"}), steps
     assert report(*objects)["changed"]
 
-    assert not report(*rewritten(*objects))["changed"]
+    printed = rewritten(*objects)
+
+    assert cpu_after(*printed) == cpu_after(*objects)
+    assert rewritten(*printed) == printed
+    assert "a second time" not in explain(*objects, flags=["-oyaml"]).stderr
+
+
+@pytest.mark.parametrize("kind", ["Pod", "Deployment", "Job", "DaemonSet"])
+@pytest.mark.parametrize("mode", ["enforce", "audit"])
+def test_yaml_drops_the_record_the_marker_and_the_boost_of_its_input(kind, mode):
+    labels = {"mode": mode, "limit-ratio.cpu": "2", "startup-boost": "true"}
+    stored = admit(WEB, labels).pod
+    assert own_keys(stored)
+
+    (printed,) = rewritten(stored if kind == "Pod" else controller(stored, kind))
+
+    template = printed if kind == "Pod" else template_of(printed)
+    assert own_keys(template) == {}
+    assert sizes(template) == ["250m/500m" if mode == "enforce" else "250m"]
+
+
+def test_a_record_in_a_template_is_pointed_out():
+    stored = admit(WEB, {"limit-ratio.cpu": "2"}).pod
+
+    assert "restores earlier sizes" in report(controller(stored))["workloads"][0]["warnings"][0]
+    assert report(stored)["workloads"][0]["warnings"] == []
+
+
+def test_steps_that_share_a_request_keep_their_total_under_any_strategy():
+    steps, spread = tekton_pod("1", "1"), {"step-fold.strategy": "spread"}
+
+    _, fresh = rewritten(namespace(**spread), controller(steps))
+    (recorded,) = rewritten(controller(admit(steps, spread).pod))
+
+    for printed in (fresh, recorded):
+        assert own_keys(template_of(printed)) == {"podfit.io/budget": "cpu=1"}
+        assert cpu_after(namespace(**spread), printed) == ["500m", "500m"]
+        assert cpu_after(printed) == ["1", "0"]
+    assert own_keys(rewritten(steps)[0]) == {}
 
 
 def test_yaml_says_what_it_cannot_promise():
     objects = limit_range(default={"cpu": "1"}), WEB
+    compounding = "--set", "limit-ratio.cpu-max-ratio=2", "--set", "overcommit.cpu=25"
 
-    removed = explain(*objects, flags=("-oyaml", "--profile", "no-cpu-limits"))
-    boosted = explain(*objects, flags=("-oyaml", "--set", "startup-boost=true"))
+    def warnings(*flags):
+        return explain(*objects, flags=("-oyaml", *flags)).stderr
 
-    assert "without podfit, a LimitRange puts its default back in limits.cpu" in removed.stderr
-    assert "rely on podfit's controller" in boosted.stderr
+    removed = warnings("--profile", "no-cpu-limits")
+    assert "without podfit, a LimitRange puts its default back in limits.cpu" in removed
+    assert "rely on podfit's controller" in warnings("--profile", "batch")
+    assert "startup boost is left out" in warnings("--set", "startup-boost=true")
+    assert "requests.cpu of app, limits.cpu of app a second time" in warnings(*compounding)
+    assert rewritten(*objects, flags=("--set", "startup-boost=true")) == list(objects)
 
 
 def with_resources(resources, **fields):

@@ -7,9 +7,8 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.workload import Workload
 from policies.core.stored.status import Status
-from webhook.cli.explain.inputs import Given
-from webhook.cli.explain.kinds import group_of
-from webhook.cli.explain.shapes import check_spelling
+from webhook.preview.manifests.given import Given
+from webhook.preview.manifests.shapes import check_spelling
 
 _TEMPLATE = ("spec", "template")
 _PATHS = {"Pod": (), "CronJob": ("spec", "jobTemplate", *_TEMPLATE)}
@@ -56,20 +55,16 @@ def read_template(given: Given, holder: dict[str, Any] | None = None) -> Templat
     if replicas is not None and replicas < 0:
         raise UnreadableError("its number of pods is negative")
     maker = Workload(given.kind, given.name)
-    found = Template(
-        given, given.name, template, maker, replicas, running, holder or given.manifest
-    )
-    return (
-        _as_knative_runs_it(found) if group_of(given.manifest) == "serving.knative.dev" else found
-    )
+    document = holder or given.manifest
+    found = Template(given, given.name, template, maker, replicas, running, document)
+    return _as_knative_runs_it(found) if kind == "Service" else found
 
 
 def pod_counts(kind: str, spec: Json, status: Json) -> tuple[int | None, int]:
     """How many pods the object asks for, and how many its status says that it has."""
     if kind == "Pod":
-        return (
-            (0, 0) if Status({"status": status}).finished else (1, int(bool(status.get("phase"))))
-        )
+        finished = Status({"status": status}).finished
+        return (0, 0) if finished else (1, int(bool(status.get("phase"))))
     if kind == "DaemonSet":
         wanted = status.get("desiredNumberScheduled") or None
         return wanted, status.get("currentNumberScheduled") or 0

@@ -8,11 +8,11 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.selectors import read_selector
 from policies.core.text import quoted
-from webhook.cli.explain.explanation import Explanation
-from webhook.cli.explain.inputs import Inputs
-from webhook.cli.explain.templates import Template, pod_counts
 from webhook.preview.cluster import ClusterReader
 from webhook.preview.installed import Installed
+from webhook.preview.manifests.explanation import Explanation
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.templates import Template, pod_counts
 
 _TEKTON_NAMESPACES = ("tekton-pipelines", "openshift-pipelines")
 

@@ -10,11 +10,11 @@ from policies.core.model.pod import Json
 from policies.core.model.quantity import COMPUTE_RESOURCES, MEMORY, ONE, STORAGE, format_quantity
 from policies.core.model.resources import SIDES
 from policies.core.text import quoted
-from webhook.cli.explain.shapes import check_spelling
 from webhook.documents.load import DocumentError, load_documents
+from webhook.preview.manifests.shapes import check_spelling
 
 # What Tekton v1.13.0 gives its init containers. Other releases leave that to `config-defaults`.
-BUILT_IN_DEFAULTS: Json = {
+_BUILT_IN_DEFAULTS: Json = {
     name: dict.fromkeys(SIDES, {"cpu": cpu, "memory": memory})  # noqa: RUF024 - never edited
     for name, cpu, memory in (
         ("prepare", "10m", "32Mi"),
@@ -22,7 +22,11 @@ BUILT_IN_DEFAULTS: Json = {
         ("working-dir-initializer", "10m", "16Mi"),
     )
 }
-DEFAULTS_KEY = "default-container-resource-requirements"
+_DEFAULTS_KEY = "default-container-resource-requirements"
+DEFAULTS_ASSUMED = (
+    "Tekton's init containers are sized as in v1.13.0; other releases give them no "
+    "resources unless configured to, so add Tekton's ConfigMap config-defaults to the input"
+)
 _FROM_POD_TEMPLATE = (
     "nodeSelector",
     "tolerations",
@@ -117,23 +121,33 @@ def _init_containers(steps: Sequence[Json], sidecars: Sequence[Json]) -> Iterato
         yield "working-dir-initializer"
 
 
+def holds_defaults(manifest: Json) -> bool:
+    """Knative has a ConfigMap of the same name."""
+    match manifest:
+        case {"kind": "ConfigMap", "metadata": {"name": "config-defaults", **metadata}}:
+            where = str((metadata.get("namespace"), metadata.get("labels")))
+            return "tekton-pipelines" in where or _DEFAULTS_KEY in str(manifest.get("data"))
+    return False
+
+
 def read_defaults(config_map: Json) -> Json:
     """By container name, the resources in Tekton's `config-defaults`. Raises UnreadableError."""
-    text = (config_map.get("data") or {}).get(DEFAULTS_KEY) or ""
+    text = (config_map.get("data") or {}).get(_DEFAULTS_KEY) or ""
     try:
-        defaults: Any = next(iter(load_documents(text.encode(), DEFAULTS_KEY)), {})
+        defaults: Any = next(iter(load_documents(text.encode(), _DEFAULTS_KEY)), {})
         for resources in defaults.values():
             for side in SIDES:
-                read_amounts((resources or {}).get(side), f"{DEFAULTS_KEY}: {side}")
+                read_amounts((resources or {}).get(side), f"{_DEFAULTS_KEY}: {side}")
     except DocumentError as error:
         raise UnreadableError(str(error)) from None
     except AttributeError:
-        raise UnreadableError(f"{DEFAULTS_KEY} must map names to resources") from None
+        raise UnreadableError(f"{_DEFAULTS_KEY} must map names to resources") from None
     return dict(defaults)
 
 
-def with_defaults(pod: Json, defaults: Json, surroundings: Surroundings) -> dict[str, Any]:
+def with_defaults(pod: Json, configured: Json | None, surroundings: Surroundings) -> dict[str, Any]:
     """With Tekton's own defaults, and the LimitRanges' default request divided over the steps."""
+    defaults = _BUILT_IN_DEFAULTS if configured is None else configured
     steps = sum(each["name"].startswith("step-") for each in pod["spec"]["containers"])
     shares = {}
     for resource in COMPUTE_RESOURCES:

@@ -1,56 +1,19 @@
 """The objects that `explain` was given, sorted by the part that they play."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from policies.core.model.parsing import UnreadableError, read_amounts
 from policies.core.model.pod import Json, Pod
 from policies.core.text import quoted
-from webhook.cli.explain import shapes
-from webhook.cli.explain.files import Files
-from webhook.cli.explain.kinds import Role, role_of, why_skipped
-from webhook.cli.explain.tekton.pod import read_defaults
-from webhook.cli.explain.tekton.slips import check_fields
 from webhook.cluster.static import StaticSource
 from webhook.documents.load import HELM_ADVICE, DocumentError, objects_in
+from webhook.preview.manifests.files import Files
+from webhook.preview.manifests.given import Given, MissingReferenceError
+from webhook.preview.manifests.kinds import check, role_of, why_skipped
+from webhook.preview.manifests.tekton.pod import read_defaults
 
 _PLACEMENT = ("nodeName", "nodeSelector", "affinity", "tolerations", "os")
-
-
-class Given(NamedTuple):
-    """One object of the input, with its file and its place in that file."""
-
-    manifest: dict[str, Any]
-    role: Role
-    source: str
-    place: str
-    # Empty if the manifest names none, until `Inputs` has chosen one.
-    namespace: str = ""
-
-    @property
-    def kind(self) -> str:
-        return str(self.manifest["kind"])
-
-    @property
-    def metadata(self) -> Json:
-        metadata = self.manifest.get("metadata")
-        return metadata if isinstance(metadata, dict) else {}
-
-    @property
-    def name(self) -> str:
-        return str(self.metadata.get("name") or self.metadata.get("generateName") or "")
-
-    @property
-    def controller(self) -> tuple[str, str] | None:
-        """The kind and name of the object that made this one."""
-        # Knative makes a Revision for a Service, and a Deployment for the Revision.
-        service = (self.metadata.get("labels") or {}).get("serving.knative.dev/service")
-        for owner in self.metadata.get("ownerReferences") or ():
-            if service and owner.get("kind") == "Revision":
-                return "Service", service
-            if owner.get("controller"):
-                return owner.get("kind"), owner.get("name")
-        return None
 
 
 class Inputs:
@@ -74,7 +37,7 @@ class Inputs:
             self.documents.append(document)
             try:
                 for manifest in objects_in(document, place):
-                    self._try(Given(manifest, "other", source, place))
+                    self._add(Given(manifest, "other", source, place))
             except DocumentError as error:
                 self.errors.append(str(error))
         if not self.documents and not self.errors:
@@ -86,7 +49,7 @@ class Inputs:
 
     def reject(self, given: Given, error: Exception) -> None:
         """A custom resource may mean something else by a field, so its oddities are no error."""
-        if given.role == "custom workload":
+        if given.role == "custom workload" or isinstance(error, MissingReferenceError):
             self.skipped.append((given, str(error)))
             return
         advice = f" ({HELM_ADVICE})" if "{{" in str(error) else ""
@@ -112,33 +75,27 @@ class Inputs:
         self.objects.take(manifest)
         self.surroundings[kind, metadata.get("namespace") or "", name] = manifest
 
-    def _try(self, given: Given) -> None:
+    def _add(self, given: Given) -> None:
         try:
             given = given._replace(role=role_of(given.manifest))
-            self._add(given)
+            if given.role == "other":
+                self.skipped += [(given, why)] if (why := why_skipped(given.manifest)) else []
+                return
+            check(given.manifest, given.role)
+            if given.role == "review":
+                self._add_review(given)
+            elif given.role != "surroundings":
+                self.makers.append(given._replace(namespace=given.metadata.get("namespace") or ""))
+            if given.role == "surroundings" or (given.role, given.kind) == ("tekton", "TaskRun"):
+                self.add_surrounding(given.manifest)
         except UnreadableError as error:
             self.reject(given, error)
-
-    def _add(self, given: Given) -> None:
-        if given.role == "other":
-            if why := why_skipped(given.manifest):
-                self.skipped.append((given, why))
-            return
-        shapes.check_shape(given.manifest, given.role)
-        if given.role == "tekton":
-            check_fields(given.manifest)
-        if given.role == "review":
-            self._add_review(given)
-        elif given.role != "surroundings":
-            self.makers.append(given._replace(namespace=given.metadata.get("namespace") or ""))
-        if given.role == "surroundings" or (given.role, given.kind) == ("tekton", "TaskRun"):
-            self.add_surrounding(given.manifest)
 
     def _add_review(self, review: Given) -> None:
         request = review.manifest.get("request") or {}
         pod = review._replace(manifest=request.get("object") or {})
         if pod.manifest.get("kind") == "Pod" and request.get("operation") == "CREATE":
-            shapes.check_shape(pod.manifest, "workload")
+            check(pod.manifest, "workload")
             namespace = request.get("namespace") or pod.metadata.get("namespace") or ""
             self.makers.append(pod._replace(namespace=namespace))
         else:

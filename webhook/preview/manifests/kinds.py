@@ -3,15 +3,15 @@
 import unicodedata
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Literal
 
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.text import quoted
-from webhook.cli.explain.tekton.pod import DEFAULTS_KEY
 from webhook.cluster.optional import MANIFEST_KINDS
-
-Role = Literal["workload", "custom workload", "tekton", "review", "surroundings", "other"]
+from webhook.preview.manifests import shapes
+from webhook.preview.manifests.given import Role
+from webhook.preview.manifests.tekton import shapes as tekton_shapes
+from webhook.preview.manifests.tekton.pod import holds_defaults
 
 # By kind, its API group. Other projects reuse these names, as in Volcano's Job or Longhorn's Node.
 _WORKLOADS = {
@@ -27,7 +27,7 @@ _SURROUNDINGS = {
 }
 # By API group, the custom resources that podfit knows.
 _CUSTOM: dict[str, tuple[str, ...]] = {
-    "tekton.dev": ("Task", "ClusterTask", "TaskRun", "Pipeline", "PipelineRun", "StepAction"),
+    "tekton.dev": tekton_shapes.KINDS,
     "argoproj.io": ("Rollout",),
     "apps.openshift.io": ("DeploymentConfig",),
     "serving.knative.dev": ("Service",),
@@ -40,14 +40,14 @@ _LIKENESS = 0.85
 _NOT_SEARCHED = ("metadata", "status", "data", "stringData")
 
 
-def group_of(manifest: Json) -> str:
+def _group_of(manifest: Json) -> str:
     return str(manifest.get("apiVersion") or "").rpartition("/")[0]
 
 
 def role_of(manifest: Json) -> Role:
     """Raises UnreadableError for a built-in kind that is mistyped."""
     kind = manifest["kind"]
-    if kind in _CUSTOM.get(group := group_of(manifest), ()):
+    if kind in _CUSTOM.get(group := _group_of(manifest), ()):
         return "tekton" if group == "tekton.dev" else "workload"
     if _nearest(kind, _CUSTOM.get(group, ())):
         return "other"
@@ -56,19 +56,18 @@ def role_of(manifest: Json) -> Role:
             return "review"
         return "workload" if kind in _WORKLOADS else "surroundings"
     match manifest:
-        case {"kind": "ConfigMap", "metadata": {"name": "config-defaults"}} if _is_tektons(
-            manifest
-        ):
-            return "surroundings"
         case {"spec": {"template": {"spec": {"containers": [_, *_]}}}}:
             return "custom workload"
-    return "other"
+    return "surroundings" if holds_defaults(manifest) else "other"
 
 
-def _is_tektons(config_map: Json) -> bool:
-    """Knative has a ConfigMap of the same name."""
-    where = str((config_map["metadata"].get("namespace"), config_map["metadata"].get("labels")))
-    return "tekton-pipelines" in where or DEFAULTS_KEY in str(config_map.get("data"))
+def check(manifest: Json, role: Role) -> None:
+    """Raises UnreadableError if a field that podfit reads is not as its kind has it."""
+    if role == "tekton":
+        shape = tekton_shapes.shape_of(manifest["kind"], manifest["apiVersion"])
+    else:
+        shape = shapes.shape_of("" if role == "custom workload" else manifest["kind"], role)
+    shapes.check_shape(manifest, shape)
 
 
 def why_skipped(manifest: Json) -> str | None:
@@ -76,7 +75,7 @@ def why_skipped(manifest: Json) -> str | None:
     kind = manifest["kind"]
     if isinstance(manifest.get("items"), list):
         return "it has `items`, but only a kind that ends in `List` is opened; did you mean List?"
-    if near := _nearest(kind, _CUSTOM.get(group := group_of(manifest), ())):
+    if near := _nearest(kind, _CUSTOM.get(group := _group_of(manifest), ())):
         return f"{group} has no such kind; did you mean {near}?"
     if kind == "Kustomization" and group in ("", "kustomize.config.k8s.io"):
         return "its files are not the final manifests; pipe in `kustomize build` of its folder"
@@ -115,7 +114,7 @@ def _nearest(written: str, kinds: tuple[str, ...]) -> str | None:
 def _is_known(manifest: Json) -> bool:
     if (kind := _nearest(manifest["kind"], tuple(_GROUPS))) is None:
         return False
-    version, group = manifest.get("apiVersion"), group_of(manifest)
+    version, group = manifest.get("apiVersion"), _group_of(manifest)
     if not version or not isinstance(version, str):
         raise UnreadableError("it has no apiVersion")
     if group != _GROUPS[kind]:

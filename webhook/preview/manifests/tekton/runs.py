@@ -9,22 +9,23 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.workload import Workload
 from policies.core.text import quoted
-from webhook.cli.explain.inputs import Given
-from webhook.cli.explain.tekton.pod import pod_of
-from webhook.cli.explain.tekton.slips import RENAMED
-from webhook.cli.explain.templates import Template
+from webhook.preview.manifests.given import Given, MissingReferenceError
+from webhook.preview.manifests.tekton.pod import pod_of
+from webhook.preview.manifests.templates import Template
 
 # From an apiVersion, kind, name and namespace to the object. No namespace stands for the run's own.
 # Raises MissingReferenceError.
 Find = Callable[[str, str, str, str], Json]
 
 _VERSION = "tekton.dev/v1"
+# From v1beta1's name to v1's.
+_RENAMED = {
+    "stepOverrides": "stepSpecs",
+    "sidecarOverrides": "sidecarSpecs",
+    "taskPodTemplate": "podTemplate",
+}
 # Stands for the characters that the API server adds to a `generateName`.
 _GENERATED = "x7k2p"
-
-
-class MissingReferenceError(Exception):
-    """An object cannot be sized without another one, which the message names."""
 
 
 def templates_of(given: Given, find: Find) -> Iterator[Template | Exception]:
@@ -164,7 +165,7 @@ def _matrix_size(task: Json) -> int:
 
 
 def _as_v1(spec: Json) -> dict[str, Any]:
-    return {RENAMED.get(key, key): value for key, value in spec.items()}
+    return {_RENAMED.get(key, key): value for key, value in spec.items()}
 
 
 def _labelled(labels: Json) -> Json:

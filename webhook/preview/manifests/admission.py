@@ -9,8 +9,9 @@ from policies.core.model.parsing import read_pod
 from policies.core.model.pod import Json
 from policies.core.model.quantity import format_quantity
 from policies.core.model.resources import POD_LEVEL, Field
-from webhook.cli.explain.tekton.pod import BUILT_IN_DEFAULTS, with_defaults
-from webhook.cli.explain.templates import Template
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.tekton.pod import with_defaults
+from webhook.preview.manifests.templates import Template
 from webhook.preview.sizes import differences, unscheduled
 
 # Stand-ins for the parts of a name that differ by revision, and by run of a CronJob.
@@ -27,17 +28,11 @@ _NODE_CONDITIONS = (
 )
 
 
-def as_sent(
-    workload: Template,
-    surroundings: Surroundings,
-    runtime_classes: Mapping[str, Json],
-    tekton_defaults: Json | None = None,
-) -> Json:
+def as_sent(workload: Template, surroundings: Surroundings, inputs: Inputs) -> Json:
     """After its controller, defaulting, LimitRanger, Priority and RuntimeClass, in that order."""
     template = workload.template
     if workload.task_run:
-        defaults = BUILT_IN_DEFAULTS if tekton_defaults is None else tekton_defaults
-        template = with_defaults(template, defaults, surroundings)
+        template = with_defaults(template, inputs.tekton_defaults, surroundings)
     metadata, spec = _pod_metadata(workload), dict(template["spec"])
     for key in spec.keys() & {"initContainers", "containers"}:
         spec[key] = [dict(container) for container in spec[key] or ()]
@@ -56,7 +51,7 @@ def as_sent(
         found := surroundings.priority(written.priority.class_name)
     ):
         spec |= zip(("priorityClassName", "priority", "preemptionPolicy"), found, strict=True)
-    if runtime_class := runtime_classes.get(spec.get("runtimeClassName") or ""):
+    if runtime_class := inputs.runtime_classes.get(spec.get("runtimeClassName") or ""):
         scheduling = runtime_class.get("scheduling") or {}
         selector = (spec.get("nodeSelector") or {}) | (scheduling.get("nodeSelector") or {})
         spec["nodeSelector"] = selector

@@ -4,43 +4,41 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine
 from policies.core.model.parsing import UnreadableError
-from policies.core.model.pod import Json
 from policies.core.model.spare import is_opportunistic
 from policies.core.systems.tekton import TASK_RUN
 from policies.core.text import shortened
 from policies.right_size.learned import NO_HISTORY
-from webhook.cli.explain.explanation import Explanation, explain_workload
-from webhook.cli.explain.inputs import Given, Inputs
-from webhook.cli.explain.workloads import Workloads
 from webhook.preview.histories import why_not_right_sized, with_histories
+from webhook.preview.manifests.explanation import Explanation, explain_workload
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.live import Live
+from webhook.preview.manifests.tekton.pod import DEFAULTS_ASSUMED
+from webhook.preview.manifests.workloads import Workloads
 from webhook.preview.quotas import QuotaForecast, Replicas
 from webhook.preview.surge import surge_pods
 from webhook.preview.trial import SPARE_ASSUMED, Trial
 
-if TYPE_CHECKING:
-    from webhook.cli.explain.live import Live
-
 
 @dataclass
-class Report:
+class Preview:
+    inputs: Inputs
+    # With the settings that are tried.
+    engine: Engine
+    # How many objects are counted under another one, as a ReplicaSet is under its Deployment.
+    left_out: int
     explanations: list[Explanation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # The objects that seem to lead to pods but cannot be sized, each with the reason.
-    skipped: list[tuple[Given, str]] = field(default_factory=list)
-    # How many objects are counted under another one, as a ReplicaSet is under its Deployment.
-    left_out: int = 0
 
     @property
     def changed(self) -> bool:
         return any(each.changed for each in self.explanations)
 
 
-def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None") -> Report:
+def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: Live | None) -> Preview:
     """Workloads that turn out to be unreadable are added to the errors of `inputs`."""
     assumed_nodes = inputs.objects.nodes_with_spare_capacity() if trial else None
 
@@ -51,14 +49,15 @@ def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None
         return replace(known, kubernetes_version=live.cluster.version) if live else known
 
     workloads = Workloads(inputs, live.cluster.get if live else None)
-    report = Report(skipped=inputs.skipped, left_out=workloads.left_out)
+    report = Preview(inputs, trial.engine, workloads.left_out)
     forecast = QuotaForecast(engine)
     for template in workloads.templates:
         given = template.given
         around = surroundings_of(given.namespace)
         workload = live.with_running_pods(template) if live else template
-        if task_run := workload.task_run:
-            around = _with_task_run(around, task_run)
+        if workload.task_run:
+            own_run = {TASK_RUN: lambda *_, run=workload.task_run: run}
+            around = replace(around, providers={**around.providers, **own_run})
         known = bool(trial) or given.namespace in inputs.objects.labels
         try:
             found = explain_workload(workload, around, inputs, trial.engine, settings_known=known)
@@ -74,11 +73,9 @@ def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None
     report.warnings = [
         *inputs.warnings,
         *trial.warnings,
-        *(live.warnings() if live else _unseen_namespaces(report, inputs, trial)),
-        *(() if live else _unseen_histories(report)),
-        *(_assumed_spare_capacity(report) if assumed_nodes else ()),
+        *(live.warnings() if live else _unseen_namespaces(report, trial)),
+        *dict.fromkeys(_assumptions(report, bool(live), bool(assumed_nodes))),
         *_repeats(report),
-        *_tekton_init_containers(report, inputs),
         *forecast.warnings(),
     ]
     return report
@@ -93,11 +90,7 @@ def _replicas(found: Explanation, *, settings_in_force: bool) -> Replicas:
     return Replicas(found.workload.maker, found.before, found.after, pods, running, surge)
 
 
-def _with_task_run(around: Surroundings, task_run: Json) -> Surroundings:
-    return replace(around, providers={**around.providers, TASK_RUN: lambda *_: task_run})
-
-
-def _unseen_namespaces(report: Report, inputs: Inputs, trial: Trial) -> Iterator[str]:
+def _unseen_namespaces(report: Preview, trial: Trial) -> Iterator[str]:
     """Said of objects from a cluster, and where "no change" would otherwise be an all-clear."""
     unseen = set()
     for each in report.explanations:
@@ -105,7 +98,7 @@ def _unseen_namespaces(report: Report, inputs: Inputs, trial: Trial) -> Iterator
         is_dump = any(map(given.metadata.get, ("uid", "resourceVersion", "creationTimestamp")))
         if is_dump or (given.metadata.get("namespace") and not trial and not each.changed):
             unseen.add(given.namespace)
-    unseen.difference_update(inputs.objects.labels)
+    unseen.difference_update(report.inputs.objects.labels)
     if unseen:
         names = shortened(", ".join(sorted(unseen)), 200)
         yield (
@@ -114,20 +107,23 @@ def _unseen_namespaces(report: Report, inputs: Inputs, trial: Trial) -> Iterator
         )
 
 
-def _unseen_histories(report: Report) -> Iterator[str]:
-    if any(why_not_right_sized(each.outcome) == NO_HISTORY.problem for each in report.explanations):
-        yield (
-            "right-size sees only the usage histories in the input; add the output of "
-            "`kubectl get usagehistories -o yaml`, or use --live"
-        )
+def _assumptions(report: Preview, is_live: bool, assumes_spare: bool) -> Iterator[str]:
+    for each in report.explanations:
+        around = each.surroundings
+        if not is_live and why_not_right_sized(each.outcome) == NO_HISTORY.problem:
+            yield (
+                "right-size sees only the usage histories in the input; add the output of "
+                "`kubectl get usagehistories -o yaml`, or use --live"
+            )
+        if assumes_spare and each.changed and is_opportunistic(each.after):
+            yield SPARE_ASSUMED
+        # Init containers are too small to matter, unless something depends on their having a size.
+        matters = around.limit_ranges or around.quotas or each.before.qos_class == "Guaranteed"
+        if matters and each.workload.task_run and report.inputs.tekton_defaults is None:
+            yield DEFAULTS_ASSUMED
 
 
-def _assumed_spare_capacity(report: Report) -> Iterator[str]:
-    if any(each.changed and is_opportunistic(each.after) for each in report.explanations):
-        yield SPARE_ASSUMED
-
-
-def _repeats(report: Report) -> Iterator[str]:
+def _repeats(report: Preview) -> Iterator[str]:
     """A cluster would hold only one copy, as of a base and its overlay in one directory."""
     counts = Counter(
         (each.given.kind, each.given.namespace, each.name)
@@ -137,18 +133,3 @@ def _repeats(report: Report) -> Iterator[str]:
     for (kind, namespace, name), count in counts.items():
         if count > 1:
             yield f"{kind} {namespace}/{name} is in the input {count} times, and totals count each"
-
-
-def _tekton_init_containers(report: Report, inputs: Inputs) -> Iterator[str]:
-    """Their sizes are too small to matter, unless something depends on their having any."""
-    if inputs.tekton_defaults is None and any(
-        each.surroundings.limit_ranges
-        or each.surroundings.quotas
-        or each.before.qos_class == "Guaranteed"
-        for each in report.explanations
-        if each.workload.task_run
-    ):
-        yield (
-            "Tekton's init containers are sized as in v1.13.0; other releases give them no "
-            "resources unless configured to, so add Tekton's ConfigMap config-defaults to the input"
-        )

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from policies.core.model.parsing import UnreadableError
-from webhook.cli.explain.inputs import Given, Inputs
-from webhook.cli.explain.shapes import check_shape
-from webhook.cli.explain.tekton.runs import MissingReferenceError, templates_of
-from webhook.cli.explain.templates import Template, read_template
+from webhook.preview.manifests.given import Given, MissingReferenceError
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.kinds import check
+from webhook.preview.manifests.tekton.runs import templates_of
+from webhook.preview.manifests.templates import Template, read_template
 
 # From an apiVersion, kind, namespace and name to the cluster's object, if there is one.
 Fetch = Callable[[str, str, str, str], dict[str, Any] | None]
-Identity = tuple[str, str, str]
 
 
 class Workloads:
@@ -20,7 +20,7 @@ class Workloads:
 
     def __init__(self, inputs: Inputs, fetch: Fetch | None) -> None:
         self._inputs, self._fetch = inputs, fetch
-        self._named = {(each.namespace, each.kind, each.name): each for each in inputs.makers}
+        self._named = {_identity(each): each for each in inputs.makers}
         self._referred_to: set[int] = set()
         namespace = inputs.namespace or "default"
         makers = [each._replace(namespace=each.namespace or namespace) for each in inputs.makers]
@@ -34,33 +34,27 @@ class Workloads:
             owner = each.controller if each.role != "review" else None
             return owner is not None and (each.namespace, *owner) in controllers
 
-        read = [(each, *self._try(each)) for each in makers if not is_covered(each)]
+        read = [(each, self._try(each)) for each in makers if not is_covered(each)]
         for each in makers:
             if each.role == "tekton" and is_covered(each):
                 self._try(each)  # Only to learn which Tasks and Pipelines it refers to.
         kept = [row for row in read if id(row[0].manifest) not in self._referred_to]
         self.templates: list[Template] = []
         self.left_out = len(makers) - len(kept)
-        for given, templates, problems in kept:
-            self.templates += templates
-            for autoscaler in filter(None, (each.autoscaler for each in templates)):
-                inputs.add_surrounding(autoscaler)
-            for problem in problems:
-                if isinstance(problem, MissingReferenceError):
-                    inputs.skipped.append((given, str(problem)))
-                else:
-                    inputs.reject(given, problem)
+        for given, results in kept:
+            for found in results:
+                if isinstance(found, Exception):
+                    inputs.reject(given, found)
+                    continue
+                self.templates.append(found)
+                if found.autoscaler:
+                    inputs.add_surrounding(found.autoscaler)
 
-    def _try(self, given: Given) -> tuple[list[Template], list[Exception]]:
-        found: list[Template | Exception] = []
+    def _try(self, given: Given) -> list[Template | Exception]:
         try:
-            found.extend(self._read(given))
+            return list(self._read(given))
         except (UnreadableError, MissingReferenceError) as error:
-            found.append(error)
-        return (
-            [each for each in found if isinstance(each, Template)],
-            [each for each in found if isinstance(each, Exception)],
-        )
+            return [error]
 
     def _read(self, given: Given) -> Iterator[Template | Exception]:
         def find(api_version: str, kind: str, name: str, namespace: str) -> dict[str, Any]:
@@ -87,15 +81,12 @@ class Workloads:
                 self._referred_to.add(id(found.manifest))
                 return found.manifest
         if self._fetch and (fetched := self._fetch(api_version, kind, namespace, name)):
-            check_shape(fetched, "tekton" if "tekton" in api_version else "workload")
+            check(fetched, "tekton" if "tekton" in api_version else "workload")
             return fetched
-        where = (
-            "neither in the input nor readable in the cluster"
-            if self._fetch
-            else "not in the input"
-        )
+        where = "neither in the input nor readable in the cluster"
+        where = where if self._fetch else "not in the input"
         raise MissingReferenceError(f"it refers to {kind} {name}, which is {where}")
 
 
-def _identity(given: Given) -> Identity:
+def _identity(given: Given) -> tuple[str, str, str]:
     return given.namespace, given.kind, given.name

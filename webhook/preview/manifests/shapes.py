@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from policies.core.model.parsing import UnreadableError
@@ -27,9 +27,9 @@ _STRINGS = dict[str, str | None]
 _REQUIREMENTS = [{"key": str, "operator": str, "values": [str]}]
 _FIELD_REFERENCE = {"resourceFieldRef": {"containerName": str, "resource": str}}
 _DOWNWARD = {"downwardAPI": {"items": [_FIELD_REFERENCE]}}
-_RESOURCES = {"requests": dict, "limits": dict, "claims": list}
-_ENV = [{"valueFrom": _FIELD_REFERENCE}]
-_CONTAINERS = [{"name": str, "image": str, "resources": _RESOURCES, "env": _ENV}]
+RESOURCES = {"requests": dict, "limits": dict, "claims": list}
+ENV = [{"valueFrom": _FIELD_REFERENCE}]
+_CONTAINERS = [{"name": str, "image": str, "resources": RESOURCES, "env": ENV}]
 _TOLERATIONS = [dict.fromkeys(("key", "operator", "value", "effect"), str)]
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _POD_AFFINITY = {
@@ -39,20 +39,20 @@ _POD_AFFINITY = {
 _NODE_TERMS = [{"matchExpressions": _REQUIREMENTS, "matchFields": _REQUIREMENTS}]
 _METRIC = {"name": str, "container": str, "target": {"averageUtilization": int}}
 
-_METADATA = {
+METADATA = {
     **dict.fromkeys(("name", "generateName", "namespace"), str),
     "labels": _STRINGS,
     "annotations": _STRINGS,
     "ownerReferences": [{"kind": str, "name": str}],
     "managedFields": [{"fieldsV1": {"f:spec": dict}}],
 }
-_POD = {
-    "metadata": _METADATA,
+POD = {
+    "metadata": METADATA,
     "spec": {
         **dict.fromkeys(("nodeName", "priorityClassName", "runtimeClassName"), str),
         "containers": _CONTAINERS,
         "initContainers": _CONTAINERS,
-        "resources": _RESOURCES,
+        "resources": RESOURCES,
         "priority": int,
         "os": {"name": str},
         "nodeSelector": _STRINGS,
@@ -66,9 +66,8 @@ _POD = {
     },
 }
 _SHAPES: dict[str, dict[str, Shape]] = {
-    "Pod": {**_POD, "status": dict},
+    "Pod": {**POD, "status": dict},
     "AdmissionReview": {"request": {"namespace": str, "object": dict}},
-    "Namespace": {},
     "LimitRange": {"spec": {"limits": [{"type": str}]}},
     "ResourceQuota": {
         "spec": {"scopes": [str], "scopeSelector": {"matchExpressions": _REQUIREMENTS}},
@@ -104,7 +103,7 @@ _SHAPES: dict[str, dict[str, Shape]] = {
     },
 }
 
-_JOB_OR_SET = {**dict.fromkeys(("replicas", "parallelism", "completions"), int), "template": _POD}
+_JOB_OR_SET = {**dict.fromkeys(("replicas", "parallelism", "completions"), int), "template": POD}
 _COUNTS = dict.fromkeys(("replicas", "desiredNumberScheduled", "currentNumberScheduled"), int)
 _CONTROLLER = {
     "spec": {**_JOB_OR_SET, "jobTemplate": {"spec": _JOB_OR_SET}, "workloadRef": _STRINGS},
@@ -112,55 +111,21 @@ _CONTROLLER = {
 }
 
 
-_STEP = {
-    **dict.fromkeys(("name", "image", "script", "workingDir"), str),
-    **dict.fromkeys(("computeResources", "resources"), _RESOURCES),
-    "env": _ENV,
-    "ref": {"name": str},
-}
-_TASK = {"metadata": _METADATA, "steps": [_STEP], "sidecars": [_STEP], "stepTemplate": _STEP}
-_PARAMS = [{"name": str}]
-_REFERENCE = {**dict.fromkeys(("name", "kind", "resolver"), str), "params": _PARAMS}
-_PIPELINE_TASK = {
-    "name": str,
-    "taskRef": _REFERENCE,
-    "taskSpec": _TASK,
-    "matrix": {"params": _PARAMS, "include": [{"params": _PARAMS}]},
-}
-_PIPELINE = {"metadata": _METADATA, "tasks": [_PIPELINE_TASK], "finally": [_PIPELINE_TASK]}
-_RUN_OF_TASK = {
-    **{key: [_STEP] for key in ("stepSpecs", "sidecarSpecs", "stepOverrides", "sidecarOverrides")},
-    **dict.fromkeys(("podTemplate", "taskPodTemplate"), _POD["spec"]),
-    "computeResources": _RESOURCES,
-    "pipelineTaskName": str,
-    "metadata": _METADATA,
-}
-_RUN_STATUS = {"conditions": [dict], "taskSpec": _TASK, "pipelineSpec": _PIPELINE}
-_TEKTON: dict[str, dict[str, Shape]] = {
-    "StepAction": {"spec": _STEP},
-    "Task": {"spec": _TASK},
-    "ClusterTask": {"spec": _TASK},
-    "Pipeline": {"spec": _PIPELINE},
-    "TaskRun": {"spec": {**_RUN_OF_TASK, "taskRef": _REFERENCE, "taskSpec": _TASK}},
-    "PipelineRun": {
-        "spec": {
-            "pipelineRef": _REFERENCE,
-            "pipelineSpec": _PIPELINE,
-            "podTemplate": _POD["spec"],
-            "taskRunTemplate": _RUN_OF_TASK,
-            "taskRunSpecs": [_RUN_OF_TASK],
-        }
-    },
-}
-
-
 @cache
-def _validator(kind: str, role: str) -> TypeAdapter[Any]:
-    if role == "tekton":
-        shape = {**_TEKTON.get(kind, {}), "status": _RUN_STATUS}
-    else:
-        shape = _SHAPES.get(kind, _CONTROLLER if role.endswith("workload") else {})
-    return TypeAdapter(_as_type({"metadata": _METADATA, **shape}))
+def shape_of(kind: str, role: str) -> TypeAdapter[Any]:
+    return shaped(_SHAPES.get(kind, _CONTROLLER if role.endswith("workload") else {}))
+
+
+def shaped(shape: Shape) -> TypeAdapter[Any]:
+    return TypeAdapter(_as_type({"metadata": METADATA, **shape}))
+
+
+def refused(why: str, is_wrong: Callable[[Any], bool]) -> Shape:
+    def check(value: object) -> None:
+        if is_wrong(value):
+            raise ValueError(why)
+
+    return Annotated[Any, AfterValidator(check)]
 
 
 def _as_type(shape: Shape) -> Any:
@@ -173,14 +138,15 @@ def _as_type(shape: Shape) -> Any:
     return shape
 
 
-def check_shape(manifest: Json, role: str) -> None:
+def check_shape(manifest: Json, shape: TypeAdapter[Any]) -> None:
     """Raises UnreadableError."""
     try:
-        kind = "" if role == "custom workload" else manifest["kind"]
-        _validator(kind, role).validate_python(manifest, strict=True)
+        shape.validate_python(manifest, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in first["loc"])
+        if why := first.get("ctx", {}).get("error"):
+            raise UnreadableError(f"{path[1:]} {why}") from None
         wanted = first["msg"].removeprefix("Input should be a valid ")
         found = shortened(json.dumps(first["input"]), 40)
         hint = "; quote it" if wanted == "string" and found[0] not in "[{" else ""
@@ -207,7 +173,7 @@ def _typos(holder: Json) -> Iterator[str]:
             if key != field and re.fullmatch(typo, key):
                 yield f"unknown field {quoted(key)}; did you mean {field}?"
     for side, values in (holder.get("resources") or {}).items():
-        if side not in _RESOURCES:
+        if side not in RESOURCES:
             yield f"unknown field {quoted(side)} in resources; {advice(side, SIDES)}"
         for name in values or () if side in SIDES else ():
             if name not in COMPUTE_RESOURCES and "/" not in name and not is_hugepages(name):

@@ -14,12 +14,17 @@ from policies.core.record.annotation import RECORD_ANNOTATION, Change, Record
 from policies.core.settings.registry import ENFORCE_PERCENT, MODE
 from policies.core.settings.selection import PREFIX
 from policies.core.stored.pod import believed_record
-from webhook.cli.explain.admission import as_sent
-from webhook.cli.explain.inputs import Inputs
-from webhook.cli.explain.templates import Template
 from webhook.preview.autoscalers import autoscalers_of, shifts
+from webhook.preview.manifests.admission import as_sent
+from webhook.preview.manifests.inputs import Inputs
+from webhook.preview.manifests.templates import Template
 from webhook.preview.quotas import without_charge_of
 from webhook.preview.sizes import differences, is_resized
+
+_STALE_RECORD = (
+    f"its template has the annotation {RECORD_ANNOTATION}, from which podfit restores earlier "
+    "sizes in every new pod; remove it to keep the sizes that are written"
+)
 
 
 @dataclass(slots=True)
@@ -27,6 +32,7 @@ class Explanation:
     """What podfit would do to the pods of one workload."""
 
     workload: Template
+    # As a new pod meets them, once the pod that it replaces has left the quotas.
     surroundings: Surroundings
     outcome: Outcome
     replicas: int
@@ -52,7 +58,7 @@ def explain_workload(
     settings_known: bool,
 ) -> Explanation:
     """Raises UnreadableError."""
-    manifest = as_sent(workload, surroundings, inputs.runtime_classes, inputs.tekton_defaults)
+    manifest = as_sent(workload, surroundings, inputs)
     before = read_pod(manifest)
     believed = believed_record(before)
     earlier = Record() if believed.audited else believed.record
@@ -70,6 +76,7 @@ def explain_workload(
     warnings = [
         *workload.warnings,
         *_remarks(outcome, before, earlier),
+        *([_STALE_RECORD] if earlier.changes and workload.maker.kind != "Pod" else ()),
         *shifts(before, after, autoscalers),
         *(f"the API server would refuse this pod: {each.why}" for each in refusals(after, around)),
     ]
@@ -78,10 +85,8 @@ def explain_workload(
         at_least = max((each.min_replicas for each in autoscalers), default=1)
         replicas = at_least if on_nodes is None else on_nodes
     record = _record_between(before, after, outcome.record)
-    warnings = list(dict.fromkeys(warnings))
-    return Explanation(
-        workload, surroundings, outcome, replicas, before, after, record, earlier, warnings
-    )
+    unique = list(dict.fromkeys(warnings))
+    return Explanation(workload, around, outcome, replicas, before, after, record, earlier, unique)
 
 
 def _removed_defaults(workload: Template, earlier: Record) -> dict[Field, None]:
@@ -101,7 +106,7 @@ def _removed_defaults(workload: Template, earlier: Record) -> dict[Field, None]:
 def _remarks(outcome: Outcome, before: Pod, earlier: Record) -> Iterator[str]:
     yield from (problem.message for problem in outcome.problems)
     if RECORD_ANNOTATION in before.annotations and not earlier:
-        yield f"the annotation {RECORD_ANNOTATION} is not a record of podfit's, and is ignored"
+        yield f"the annotation {RECORD_ANNOTATION} is not one that podfit wrote, and is ignored"
     yield from outcome.notes
     if outcome.mode != "enforce" and not outcome.problems:
         if outcome.mode == "off" or PREFIX + MODE in before.annotations:

@@ -1,0 +1,1 @@
+"""What podfit would do to manifests that have not been applied yet."""
