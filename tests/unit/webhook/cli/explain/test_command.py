@@ -401,9 +401,20 @@ def test_explaining_the_yaml_again_gives_the_same_sizes(profile):
 
     printed = rewritten(*objects)
 
-    assert cpu_after(*printed) == cpu_after(*objects)
+    (first,), (second,) = (report(*each)["workloads"] for each in (objects, printed))
+    assert [c["after"] for c in second["containers"]] == [c["after"] for c in first["containers"]]
     assert rewritten(*printed) == printed
-    assert "a second time" not in explain(*objects, flags=["-oyaml"]).stderr
+
+
+def test_a_guessed_memory_request_is_not_printed_where_it_would_become_a_limit():
+    bare = pod(container("app"))
+
+    (printed,) = rewritten(bare, flags=("--profile", "strict"))
+
+    assert printed["spec"]["containers"][0]["resources"] == {
+        "requests": {"cpu": "100m"},
+        "limits": {"cpu": "100m"},
+    }
 
 
 @pytest.mark.parametrize("kind", ["Pod", "Deployment", "Job", "DaemonSet"])
@@ -418,6 +429,14 @@ def test_yaml_drops_the_record_the_marker_and_the_boost_of_its_input(kind, mode)
     template = printed if kind == "Pod" else template_of(printed)
     assert own_keys(template) == {}
     assert sizes(template) == ["250m/500m" if mode == "enforce" else "250m"]
+
+
+def test_yaml_ends_the_boost_of_recorded_steps_and_keeps_their_shares():
+    labels = {"step-fold.strategy": "spread", "startup-boost": "true"}
+    stored = admit(tekton_pod("1/1", "1/1"), labels).pod
+    assert sizes(stored) == ["500m/2"] * 2
+
+    assert sizes(template_of(rewritten(controller(stored))[0])) == ["500m/1"] * 2
 
 
 def test_a_record_in_a_template_is_pointed_out():
@@ -451,7 +470,8 @@ def test_yaml_says_what_it_cannot_promise():
     assert "without podfit, a LimitRange puts its default back in limits.cpu" in removed
     assert "rely on podfit's controller" in warnings("--profile", "batch")
     assert "startup boost is left out" in warnings("--set", "startup-boost=true")
-    assert "requests.cpu of app, limits.cpu of app a second time" in warnings(*compounding)
+    assert "its cpu sizes are printed as written" in warnings(*compounding)
+    assert rewritten(*objects, flags=compounding) == list(objects)
     assert rewritten(*objects, flags=("--set", "startup-boost=true")) == list(objects)
 
 
