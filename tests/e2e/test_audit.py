@@ -19,7 +19,7 @@ from tests.support.builders import (
 from tests.support.commands import autoscaler, controller, flat, run
 from tests.support.offline import admit
 from tests.support.usage import running, status_with
-from webhook.preview import snapshot
+from webhook.cluster import reader
 
 SPARE_CLASS = priority_class("podfit-opportunistic", -100, preemptionPolicy="Never")
 ENFORCE = {"mode": "enforce"}
@@ -176,7 +176,7 @@ def test_a_boost_is_not_counted_as_lasting(kube):
 
 
 def test_all_namespaces_are_paged_through_and_ranked(kube, monkeypatch):
-    monkeypatch.setattr(snapshot, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(reader, "_PAGE_SIZE", 2)
     chosen = pod(container("app", "1"), labels={"audit": "ranked"})
     small = kube.namespace({}, chosen, pod(container("app", "9")))
     large = kube.namespace({"mode": "audit"}, *[chosen] * 4)
@@ -204,8 +204,9 @@ def test_a_tenant_sees_their_contexts_namespace_and_what_is_left_out(kube, contr
     text = flat(eventually(lambda: run("audit", "--kubeconfig", path).stdout))
 
     assert f"{namespace} (unknown) 1 2.00 1.00" in text
-    assert "you may not read namespaces, limitranges, resourcequotas, horizontalpod" in text
-    assert "verticalpodautoscalers" not in text
+    assert "you may not read namespaces, limitranges, resourcequotas, nodes" in text
+    assert "nothing that depends on a HorizontalPodAutoscaler counts as saved" in text
+    assert "verticalpodautoscaler" not in text.lower()
     assert "forbidden" in run("audit", "--kubeconfig", path, "-A").stderr
 
 
@@ -283,15 +284,14 @@ def test_so_far_leaves_out_autoscaled_requests_and_counts_raises_against(kube):
     assert cpu(figures(kube, "-n", namespace)["total"])["saved"] == -400
 
 
-def test_a_record_that_does_not_fit_its_pod_is_no_saving(kube):
+def test_a_request_that_is_not_the_recorded_one_is_no_saving(kube):
     copied = admit(pod(container("app", "4/4")), {"profile": "overcommit"}).pod
     copied["spec"] = pod(container("app", "100m/4"))["spec"]
     namespace = kube.namespace({}, copied)
 
     found = figures(kube, "-n", namespace)
 
-    assert (cpu(found["total"])["saved"], found["total"]["resizedPods"]) == (0, 0)
-    assert "is 100m, but the record says 1 (1 pod)" in found["warnings"][0]
+    assert cpu(found["total"])["saved"] == 0
 
 
 @pytest.mark.skipif(MINOR < 33, reason="pods cannot be resized")

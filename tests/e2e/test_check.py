@@ -234,7 +234,7 @@ def test_a_role_that_hides_autoscalers_gets_a_warning(release):
 
 
 def test_a_server_newer_than_the_newest_tested_gets_a_warning(release, monkeypatch):
-    monkeypatch.setattr("webhook.cli.check.cluster.NEWEST_TESTED", (1, MINOR - 1))
+    monkeypatch.setattr("webhook.check.cluster.NEWEST_TESTED", (1, MINOR - 1))
 
     result = check(release)
 

@@ -148,7 +148,8 @@ def test_a_tenant_who_may_only_list_pods_gets_figures_and_is_told_what_is_missin
     found = eventually(asked)
 
     assert (cores(found["total"]), found["nodes"]) == ([44, 11, 33], None)
-    assert len([each for each in found["warnings"] if "you may not read" in each]) == 3
+    assert "you may not read namespaces, nodes, so" in found["warnings"][0]
+    assert 'cannot list resource "horizontalpodautoscalers"' in found["warnings"][1]
 
 
 def test_a_misspelt_namespace_is_an_error_and_an_empty_one_is_not(kube):
@@ -156,3 +157,21 @@ def test_a_misspelt_namespace_is_an_error_and_an_empty_one_is_not(kube):
 
     assert (misspelt.exit_code, '"no-such" not found' in misspelt.output) == (2, True)
     assert "No pod held a node" in savings(kube, kube.namespace()).stdout
+
+
+def test_a_pod_too_large_to_count_is_named_and_an_absurd_node_does_no_harm(kube, ci, node_pool):
+    node_pool("1e400", memory="1e400")
+    namespace = kube.namespace()
+    stored = kube.create(on_node(pod(container("app", "1e400"))), namespace).body
+    expected = f"Pod {namespace}/{stored['metadata']['name']} is left out: it asks for more cpu"
+
+    saved, audited = (
+        json.loads(run(command, "-A", "-ojson", f"--kubeconfig={kube.kubeconfig}").stdout)
+        for command in ("savings", "audit")
+    )
+    kube.delete(kube.path(stored))
+
+    assert expected in str(saved["warnings"])
+    assert expected in str(audited["warnings"])
+    assert namespace not in [each["name"] for each in saved["groups"] + audited["namespaces"]]
+    assert [cores(each) for each in saved["groups"] if each["name"] == ci] == [[44, 11, 33]]

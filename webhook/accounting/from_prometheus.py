@@ -4,17 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from policies.core.model.quantity import CPU, MEMORY
-from webhook.accounting.ledger import Ledger, Line
-from webhook.accounting.report import NO_LABEL, Group, Report
+from webhook.accounting.ledger import RESERVED_METRICS, RESIZED_METRICS, Ledger, Line
+from webhook.accounting.report import NO_LABEL, Group, Savings
 from webhook.cluster.prometheus import Prometheus, PrometheusError, quote
 
-_UNITS = {CPU: "cpu_core", MEMORY: "memory_byte"}
 # One leader accounts for one second a second.
 _SEVERAL_COUNT = "sum(rate(podfit_accounted_seconds_total[10m])) > 1.5"
 
 
 def fill_from_prometheus(
-    report: Report,
+    report: Savings,
     prometheus: Prometheus,
     namespace: str | None,
     namespace_labels: Mapping[str, Mapping[str, str]],
@@ -43,8 +42,8 @@ def fill_from_prometheus(
             "Prometheus has no counters of podfit for that time; set controller.account.enabled "
             "in the chart, and have Prometheus scrape the controller"
         )
-    for resource, unit in _UNITS.items():
-        reserved, resized = (f"podfit_{k}_{unit}_seconds_total" for k in ("reserved", "resized"))
+    for resource in (CPU, MEMORY):
+        reserved, resized = RESERVED_METRICS[resource], RESIZED_METRICS[resource]
         for ledger, of, amount in increases(reserved, "category, size"):
             ledger.lines[Line(of["category"], resource, of["size"])] += amount
         for ledger, of, amount in increases(resized, "category, direction, policy"):

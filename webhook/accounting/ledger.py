@@ -9,7 +9,17 @@ from webhook.accounting.footprint import Category, Footprint
 
 Measure = Literal["written", "sized", "lowered", "raised"]
 # Why a pod's saving is not claimed.
-Doubt = Literal["misfit", "autoscaled"]
+Doubt = Literal["misfit", "autoscaled", "autoscalers-unknown"]
+
+# By resource, the counters that the controller exports and `podfit savings` reads.
+RESERVED_METRICS = {
+    CPU: "podfit_reserved_cpu_core_seconds_total",
+    MEMORY: "podfit_reserved_memory_byte_seconds_total",
+}
+RESIZED_METRICS = {
+    CPU: "podfit_resized_cpu_core_seconds_total",
+    MEMORY: "podfit_resized_memory_byte_seconds_total",
+}
 
 
 class Line(NamedTuple):

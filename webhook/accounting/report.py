@@ -79,7 +79,7 @@ class NodeSize(NamedTuple):
 
 def commonest_size(nodes: Iterable[Capacity]) -> NodeSize | None:
     # Nodes of one type differ by a few pages of memory.
-    sizes = Counter(NodeSize(cpu / ONE, round(memory / GIB, 1)) for cpu, memory in nodes)
+    sizes = Counter(NodeSize(each.cores, round(each.gib, 1)) for each in nodes)
     return max(filter(all, sizes), key=lambda size: (sizes[size], size), default=None)
 
 
@@ -90,7 +90,7 @@ class Group(NamedTuple):
 
 
 @dataclass
-class Report:
+class Savings:
     source: Literal["pods", "prometheus"]
     grouping: Grouping
     # The time that was asked about, in seconds since 1970.

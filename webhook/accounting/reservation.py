@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from policies.core.model.autoscalers import Autoscaler
@@ -29,7 +29,7 @@ class Reservation(NamedTuple):
         return max(0.0, min(self.end, until) - max(self.start, since))
 
     def enter(
-        self, ledger: Ledger, since: float, until: float, autoscalers: Iterable[Autoscaler]
+        self, ledger: Ledger, since: float, until: float, autoscalers: Sequence[Autoscaler]
     ) -> None:
         """Add what the pod reserved between these times. `autoscalers` are its workload's."""
         footprint, seconds = self.footprint, self.seconds_within(since, until)
@@ -37,7 +37,8 @@ class Reservation(NamedTuple):
             ledger.unclaimed["misfit"] += seconds
         if footprint.is_scaled_out(autoscalers):
             footprint = footprint.without_savings()
-            ledger.unclaimed["autoscaled"] += seconds
+            is_known = all(each.is_known for each in autoscalers)
+            ledger.unclaimed["autoscaled" if is_known else "autoscalers-unknown"] += seconds
         ledger.add_pod(footprint, seconds)
         if footprint.boost:
             boosted = self.seconds_within(since, min(until, self.boost_end))

@@ -1,11 +1,17 @@
-"""The `podfit` command. Each subcommand imports what it needs when it runs, to start quickly."""
+"""The `podfit` command.
 
-import importlib
+Help and completion need only a subcommand's options. So the module that declares them imports
+little, and imports the subcommand's work when that runs.
+"""
+
 import io
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import click
+
+from webhook.runtime.errors import UserError
 
 COMPLETION_VARIABLE = "_PODFIT_COMPLETE"
 # By command, the module that defines a function of the same name.
@@ -21,7 +27,28 @@ _MODULES = {
 }
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+class _LazyGroup(click.Group):
+    """Imports a subcommand when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a misspelt name, click suggests the nearest of those that have been added.
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            self.add_command(getattr(import_module(f"{__name__}.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.UsageError(str(error)) from None
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(package_name="podfit", message="podfit %(version)s")
 def podfit() -> None:
     """Size Kubernetes pods as they are created.
@@ -33,10 +60,6 @@ def podfit() -> None:
       podfit savings -A                          what it has given back
       podfit check                               whether an installation works
     """
-
-
-for _name, _module in _MODULES.items():
-    podfit.add_command(getattr(importlib.import_module(f"{__name__}.{_module}"), _name))
 
 
 def main() -> None:

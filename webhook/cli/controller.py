@@ -92,53 +92,6 @@ def controller(**values: Any) -> None:
             f"--admit-threshold {admit} is above --reclaim-threshold {reclaim}, "
             "so pods would be placed only to be evicted"
         )
-    _run(flags)
+    from webhook.controller.start import run_controller
 
-
-def _run(flags: SimpleNamespace) -> None:
-    from webhook.cluster.api import Api, KubeconfigError
-    from webhook.config.plugins import load_registry
-    from webhook.controller.account.job import AccountJob
-    from webhook.controller.announce.job import AnnounceJob
-    from webhook.controller.boost.job import BoostJob
-    from webhook.controller.job import Job, Shared
-    from webhook.controller.learn.jobs import learning_jobs
-    from webhook.controller.lease import Lease
-    from webhook.controller.pods import PodCache
-    from webhook.controller.run import Controller
-    from webhook.controller.spare.job import SpareJob
-    from webhook.controller.spare.offer import Thresholds
-    from webhook.runtime.listeners import ListenError, listen
-    from webhook.runtime.logs import configure_logging
-
-    configure_logging(flags.log_level)
-    try:
-        api, admin_socket = Api(flags.kubeconfig), listen(flags.host, flags.admin_port)
-    except (KubeconfigError, ListenError) as error:
-        raise click.UsageError(str(error)) from None
-    namespace, name = flags.lease
-    shared = Shared(api, Lease(api, namespace, name, flags.lease_duration), PodCache(api))
-    jobs: list[Job] = []
-    if flags.startup_boost:
-        jobs.append(BoostJob(shared))
-    if flags.spare_capacity:
-        thresholds = Thresholds(
-            flags.admit_threshold, flags.reclaim_threshold, flags.max_overallocation
-        )
-        selector, dry_run = flags.node_selector, flags.spare_dry_run
-        jobs.append(
-            SpareJob(shared, thresholds, selector, interval=flags.interval, dry_run=dry_run)
-        )
-    if flags.learn:
-        jobs += learning_jobs(
-            shared,
-            flags.prometheus,
-            interval=flags.interval,
-            unlabelled=flags.learn_unlabelled,
-            left_out=("kube-system", namespace),
-        )
-    if flags.account:
-        jobs.append(AccountJob(shared, load_registry().policies, flags.interval))
-    if flags.events:
-        jobs.append(AnnounceJob(shared))
-    Controller(shared, jobs).run(admin_socket)
+    run_controller(**values)

@@ -20,6 +20,10 @@ def option(flag: str, **attributes: Any) -> Callable[[Command], Command]:
 
 config = option("--config", type=FILE, help="File with profiles and rules.")
 kubeconfig = option("--kubeconfig", metavar="FILE", help="The cluster to use.")
+context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+all_namespaces = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Look at every namespace."
+)
 host = option("--host", default="", show_default="every address", help="Address to listen on.")
 admin_port = option("--admin-port", type=PORT, default=8080, help="Port for probes and metrics.")
 log_level = option(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli.options import Command
+from webhook.runtime.errors import UserError
 
 if TYPE_CHECKING:
     from policies.core.engine.review import Engine
@@ -15,19 +16,15 @@ if TYPE_CHECKING:
 def load_engine(config: Path | None) -> "Engine":
     from webhook.config.file import ConfigFile
     from webhook.config.plugins import load_registry
-    from webhook.documents.load import DocumentError
 
-    try:
-        return ConfigFile(config, load_registry()).engine
-    except DocumentError as error:
-        raise click.UsageError(str(error)) from None
+    return ConfigFile(config, load_registry()).engine
 
 
 def completer(names: Callable[["Engine"], list[str]]) -> Callable[..., list[str]]:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         try:
             engine = load_engine(context.params.get("config"))
-        except click.UsageError:
+        except UserError:
             return []
         return [name for name in names(engine) if name.startswith(typed)]
 

@@ -30,7 +30,7 @@ _OPTIONS = (
 
 
 def options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command `prometheus`, a client or None. Its errors end the command with 2."""
+    """Gives the command `prometheus`, which is a client or None."""
 
     @functools.wraps(command)
     def with_client(
@@ -46,15 +46,12 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
                 raise click.UsageError("the --prometheus-* options need --prometheus URL")
             return command(prometheus=None, **others)
 
-        from webhook.cluster.prometheus import Prometheus, PrometheusError
+        from webhook.cluster.prometheus import Prometheus
 
         parts = (each.partition(":") for each in prometheus_header if each.strip())
         headers = {name.strip(): value.strip() for name, _, value in parts}
-        try:
-            client = Prometheus(prometheus, prometheus_token_file, prometheus_ca, headers)
-            return command(prometheus=client, **others)
-        except PrometheusError as error:
-            raise click.UsageError(str(error)) from None
+        client = Prometheus(prometheus, prometheus_token_file, prometheus_ca, headers)
+        return command(prometheus=client, **others)
 
     for add_option in reversed(_OPTIONS):
         with_client = add_option(with_client)

@@ -9,6 +9,8 @@ from typing import Literal
 
 import click
 from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn
+from rich.progress import Progress as Bar
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -78,15 +80,13 @@ def table(
 
 
 @contextmanager
-def progress(what: str) -> Iterator[Progress]:
-    """A bar on standard error, if that is a terminal."""
-    from rich.progress import BarColumn, MofNCompleteColumn
-    from rich.progress import Progress as Bar
-
-    console, columns = Console(stderr=True), (what, BarColumn(), MofNCompleteColumn())
+def progress_bar() -> Iterator[Progress]:
+    """On standard error, if that is a terminal."""
+    console = Console(stderr=True)
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
     with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(what, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task("Reading", total=None)
+        yield lambda what, done, of: bar.update(task, description=what, completed=done, total=of)
 
 
 def complain(message: str) -> None:

@@ -7,7 +7,7 @@ server accepts, and its informer neither backs off nor notices silence.
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
@@ -18,6 +18,7 @@ import urllib3
 from webhook.cluster.deep_json import parse_answer
 from webhook.cluster.kubeconfig import Connection, connect
 from webhook.cluster.kubeconfig import KubeconfigError as KubeconfigError
+from webhook.runtime.errors import UserError
 
 Object = dict[str, Any]
 Query = Mapping[str, str | int]
@@ -34,7 +35,7 @@ _PAGE_RETRIES = 2
 _PASSING_REFUSALS = (429, 500, 502, 503, 504)
 
 
-class ApiError(Exception):
+class ApiError(UserError):
     """A call failed. `status` is the HTTP status, or None if no answer came."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: int = 0) -> None:
@@ -56,6 +57,25 @@ class Api:
 
     def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> Object:
         return self.request("GET", path, query, timeout=timeout)
+
+    def find(self, path: str) -> Object | None:
+        """None if there is no such object."""
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+    def lacks(self, collection: str, error: ApiError) -> bool:
+        """Whether a call failed because what it asked for is certainly not there."""
+        if error.status == HTTPStatus.FORBIDDEN and collection.startswith("/apis/"):
+            # The API server checks rights first, so it also forbids a kind that is not installed.
+            parts = collection.split("/")
+            with suppress(ApiError):
+                group = self.find("/".join(parts[:4])) or {}
+                return all(each["name"] != parts[-1] for each in group.get("resources") or ())
+        return error.status == HTTPStatus.NOT_FOUND
 
     def request(
         self,
@@ -143,11 +163,21 @@ class Api:
             return self._connection
 
 
+def server_version(api: Api) -> tuple[int, int]:
+    """The version that the API server behaves as, which is older if it emulates one."""
+    version = api.get("/version")
+    major, minor = (version.get(f"emulation{k.title()}") or version[k] for k in ("major", "minor"))
+    # Managed clusters answer "34+".
+    return int(major), int(minor.rstrip("+"))
+
+
 def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     try:
         message = str(orjson.loads(response.data)["message"])
     except (orjson.JSONDecodeError, KeyError, TypeError):
         message = f"HTTP {response.status} {response.reason}"
+    if response.status == HTTPStatus.UNAUTHORIZED:
+        message = f"the API server does not accept the credentials: {message}"
     asked = response.headers.get("Retry-After", "")
     pause = min(int(asked), _LONGEST_RETRY_AFTER_SECONDS) if asked.isdecimal() else 0
     return ApiError(message, response.status, pause)

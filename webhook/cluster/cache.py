@@ -17,10 +17,11 @@ from policies.core.model.pod import Json
 from policies.core.settings.registry import MODE
 from policies.core.settings.selection import PREFIX
 from policies.core.systems.tekton import TASK_RUN
-from webhook.cluster.api import Api, ApiError, Object
+from webhook.cluster.api import Api, ApiError, Object, server_version
 from webhook.cluster.live import LiveReader
 from webhook.cluster.node_set import NodeSet
 from webhook.cluster.optional import OPTIONAL_KINDS, providers_of
+from webhook.cluster.reader import PATHS
 from webhook.cluster.source import UnavailableError
 from webhook.cluster.store import Store
 from webhook.cluster.watch import Watched
@@ -35,7 +36,6 @@ T = TypeVar("T")
 SETTLING_SECONDS = 2.0
 _LIVE_READ_SECONDS = 2.0
 _NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
-_PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 _TEKTON_VERSIONS = ("tekton.dev/v1", "tekton.dev/v1beta1")
 # Assumed until the API server has been asked. The guard is most careful with the oldest version.
 _OLDEST_VERSION = (1, 30)
@@ -53,32 +53,25 @@ def _labels(namespace: Json) -> dict[str, str]:
     return {sys.intern(key): sys.intern(value) for key, value in labels.items()}
 
 
-def server_version(api: Api) -> tuple[int, int]:
-    """The version that the API server behaves as, which is older if it emulates one."""
-    version = api.get("/version")
-    major, minor = (version.get(f"emulation{k.title()}") or version[k] for k in ("major", "minor"))
-    # Managed clusters answer "34+".
-    return int(major), int(minor.rstrip("+"))
-
-
 class ClusterCache:
     """Watches what pods are sized by, and reads from the API server when a watch may be behind."""
 
     def __init__(self, api: Api, default_mode: Callable[[], str]) -> None:
         self._api = api
         self._default_mode = default_mode
-        self._namespaces = Watched(api, "/api/v1/namespaces", _labels)
-        self._ranges = Watched(api, "/api/v1/limitranges", read_limit_range)
-        self._quotas = Watched(api, "/api/v1/resourcequotas", read_quota)
+        self._namespaces = Watched(api, PATHS["Namespace"], _labels)
+        self._ranges = Watched(api, PATHS["LimitRange"], read_limit_range)
+        self._quotas = Watched(api, PATHS["ResourceQuota"], read_quota)
         self._nodes = NodeSet(api)
-        self._priorities = Watched(api, _PRIORITY_CLASSES, read_priority_class)
+        self._priorities = Watched(api, PATHS["PriorityClass"], read_priority_class)
         self._constraints: list[Watched[Any]] = [self._namespaces, self._ranges, self._quotas]
         self._required: list[Watched[Any]] = [*self._constraints, self._nodes, self._priorities]
         indexes = {each.kind: each.new_index() for each in OPTIONAL_KINDS}
-        self._optional = [Watched(api, k.path, k.read, optional=True) for k in OPTIONAL_KINDS]
-        for watch, index in zip(self._optional, indexes.values(), strict=True):
-            watch.on_change = index.update
-        self._providers = providers_of(indexes)
+        optional = {k.kind: Watched(api, k.path, k.read, optional=True) for k in OPTIONAL_KINDS}
+        for kind, watch in optional.items():
+            watch.on_change = indexes[kind].update
+        self._optional = optional.values()
+        self._providers = providers_of(indexes, lambda kind: optional[kind].known)
         self._namespaces.on_change = self._note_settling
         # An upgrade of the API server breaks every watch, so a new watch is the time to ask.
         self._namespaces.on_connect = self._note_version

@@ -16,6 +16,11 @@ _SECOND_CALL_SECONDS = 60
 _MOST_EARLIER = 2000
 
 
+def unknown_history(_key: Key[Any]) -> Sequence[Learned]:
+    """An old copy will not do: it lacks the raise that follows a kill for lack of memory."""
+    return (Learned("unknown", problem="UsageHistories could not be listed", warn=True),)
+
+
 class HistoryIndex:
     """Also remembers what each history was a moment ago, for the second call about a pod.
 

@@ -14,11 +14,12 @@ from kubernetes.config import incluster_config
 
 from webhook.cluster.exec_plugin import run_plugin
 from webhook.cluster.transport import connection_pool
+from webhook.runtime.errors import UserError
 
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-class KubeconfigError(ValueError):
+class KubeconfigError(UserError):
     """There are no usable credentials."""
 
 

@@ -1,4 +1,4 @@
-"""Kinds that answer look-ups, and that podfit can do without if they are missing or forbidden.
+"""Kinds that answer look-ups. Of one that it cannot list, podfit assumes the worst.
 
 A row in OPTIONAL_KINDS makes the webhook watch a kind, and `explain` take it from its input.
 """
@@ -14,12 +14,13 @@ from policies.core.model.autoscalers import (
     VPA,
     Autoscaler,
     read_autoscaler,
+    unknown_autoscalers,
 )
 from policies.core.model.lookups import Key, Providers
 from policies.core.model.pod import Json
 from policies.right_size import stored
 from policies.right_size.learned import read_learned
-from webhook.cluster.histories import ALL_HISTORIES, HistoryIndex
+from webhook.cluster.histories import ALL_HISTORIES, HistoryIndex, unknown_history
 
 
 class Index(Protocol):
@@ -39,6 +40,8 @@ class OptionalKind(NamedTuple):
     # The `Key.kind` that it answers.
     lookup: str
     new_index: Callable[[], Index]
+    # Answers in place of the index while it is not known which objects exist.
+    assume: Callable[[Key[Any]], Sequence[Any]]
 
 
 class _AutoscalerIndex:
@@ -70,26 +73,32 @@ class _AutoscalerIndex:
 
 def _autoscalers(kind: str, group: str) -> OptionalKind:
     path, read = f"/apis/{group}/{kind.lower()}s", partial(read_autoscaler, kind=kind)
-    return OptionalKind(kind, path, read, AUTOSCALERS, _AutoscalerIndex)
+    return OptionalKind(
+        kind, path, read, AUTOSCALERS, _AutoscalerIndex, partial(unknown_autoscalers, kind)
+    )
 
 
+HPAS = _autoscalers(HPA, "autoscaling/v2")
 OPTIONAL_KINDS: Sequence[OptionalKind] = (
-    _autoscalers(HPA, "autoscaling/v2"),
+    HPAS,
     _autoscalers(VPA, "autoscaling.k8s.io/v1"),
-    OptionalKind(stored.KIND, ALL_HISTORIES, read_learned, stored.KIND, HistoryIndex),
+    OptionalKind(
+        stored.KIND, ALL_HISTORIES, read_learned, stored.KIND, HistoryIndex, unknown_history
+    ),
 )
 # In a cluster, KEDA makes an HPA for each ScaledObject. Among manifests there is no such HPA yet.
 MANIFEST_KINDS = (*OPTIONAL_KINDS, _autoscalers(SCALED_OBJECT, "keda.sh/v1alpha1"))
 
 
-def providers_of(indexes: Mapping[str, Index]) -> Providers:
+def providers_of(indexes: Mapping[str, Index], is_known: Callable[[str], bool]) -> Providers:
     """From indexes by kind. Each answers with a tuple of the values that match, if any."""
-    by_lookup: dict[str, list[Index]] = {}
-    for each in MANIFEST_KINDS:
-        if each.kind in indexes:
-            by_lookup.setdefault(each.lookup, []).append(indexes[each.kind])
+    kinds = [each for each in MANIFEST_KINDS if each.kind in indexes]
 
     def provide(namespace: str, key: Key[Any]) -> tuple[Any, ...]:
-        return tuple(each for index in by_lookup[key.kind] for each in index.find(namespace, key))
+        found: list[Any] = []
+        for kind, _, _, lookup, _, assume in kinds:
+            if lookup == key.kind:
+                found += indexes[kind].find(namespace, key) if is_known(kind) else assume(key)
+        return tuple(found)
 
-    return dict.fromkeys(by_lookup, provide)
+    return {each.lookup: provide for each in kinds}

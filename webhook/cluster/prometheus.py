@@ -14,6 +14,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from policies.core.text import printable, shortened
+from webhook.runtime.errors import UserError
 
 # To connect, and then to read.
 _TIMEOUT_SECONDS = (5, 60)
@@ -25,7 +26,7 @@ _HEADER_VALUE = re.compile(r"[ -~]+")
 _SPECIAL_IN_A_PATTERN = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 
-class PrometheusError(Exception):
+class PrometheusError(UserError):
     """The server cannot be used, or a query failed. The message never holds a credential."""
 
 

@@ -1,7 +1,7 @@
 """Surroundings from a fixed set of objects, for running with no cluster."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from policies.core.apiserver.limit_ranges import read_limit_range
 from policies.core.apiserver.quotas import read_quota
 from policies.core.apiserver.surroundings import Surroundings, read_priority_class
 from policies.core.model.lookups import Key
-from policies.core.model.nodes import Nodes, read_node
+from policies.core.model.nodes import Node, Nodes, read_node
 from policies.core.model.operating_system import labels_mean_windows
 from policies.core.model.parsing import UnreadableError, read_strings
 from policies.core.model.pod import Json, Pod
@@ -38,6 +38,9 @@ class StaticSource:
         # By kind and namespace, then by name.
         self._objects: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
         self._indexes = {each.kind: each.new_index() for each in MANIFEST_KINDS}
+        # The kinds of which there may be more objects than were added.
+        self.unknown: set[str] = set()
+        self._providers = providers_of(self._indexes, lambda kind: kind not in self.unknown)
 
     def add(self, manifest: Json) -> None:
         """Take in an object; other kinds are ignored. An UnreadableError names the object."""
@@ -80,28 +83,32 @@ class StaticSource:
             nodes=self._nodes,
             priority_classes=self._objects["PriorityClass", ""],
             namespace=namespace,
-            providers={TASK_RUN: self._task_run, **providers_of(self._indexes)},
+            providers={TASK_RUN: self._task_run, **self._providers},
         )
 
     def _task_run(self, namespace: str, key: Key[Json]) -> Json | None:
         own, shared = self._objects[TASK_RUN, namespace], self._objects[TASK_RUN, ""]
         return own.get(key.name) or shared.get(key.name)
 
+    @property
+    def nodes(self) -> Collection[Node]:
+        return self._objects["Node", ""].values()
+
     def count_nodes_for(self, pod: Pod) -> int | None:
         """How many nodes the pod can land on, or None if no node is known."""
-        nodes = self._objects["Node", ""].values()
+        nodes = self.nodes
         return sum(Nodes([node]).smallest_cpu(pod) is not None for node in nodes) if nodes else None
 
     def nodes_with_spare_capacity(self) -> Nodes | None:
         """The nodes as they would be with the controller, if none offers spare capacity yet."""
-        nodes = self._objects["Node", ""].values()
+        nodes = self.nodes
         if not nodes or any(node.offers_spare for node in nodes):
             return None
         return Nodes(n._replace(offers_spare=not labels_mean_windows(n.labels)) for n in nodes)
 
     @cached_property
     def _nodes(self) -> Nodes:
-        return Nodes(self._objects["Node", ""].values())
+        return Nodes(self.nodes)
 
     def start(self) -> None:
         """There is nothing to watch."""

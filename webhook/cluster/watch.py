@@ -29,6 +29,9 @@ _SHORTEST_WATCH_SECONDS = 1
 # How long the copy stays in use between two watches, and while an expired watch is made up for.
 GAP_SECONDS = 1.0
 RELIST_SECONDS = 15.0
+# After this long without a word, it is no longer known what exists. It is longer than the silence
+# of a healthy watch and a pause together, so that a restart of the API server changes no pod.
+STALE_SECONDS = 180
 # Pauses triple from the first to the longest. The first few retries fit into GAP_SECONDS.
 _FIRST_RETRY_SECONDS = 0.02
 _LONGEST_RETRY_SECONDS = 10.0
@@ -37,13 +40,13 @@ _LONGEST_OPTIONAL_RETRY_SECONDS = 60.0
 _AGE = Gauge("podfit_cache_age_seconds", "Time since the API server was heard from.", ["resource"])
 _FAILURES = Counter("podfit_cache_failures_total", "Lists and watches that failed.", ["resource"])
 _FORBIDDEN = Gauge("podfit_cache_forbidden", "1 while podfit may not read a kind.", ["resource"])
-_UNREADABLE = Gauge("podfit_cache_unreadable_objects", "Objects that make no sense.", ["resource"])
+_UNREADABLE = Gauge("podfit_cache_unreadable_objects", "Objects podfit cannot read.", ["resource"])
 
 
 class Watched(Store[T]):
     """A store that follows the API server. Two watches of one collection need a `name` each.
 
-    An `optional` collection counts as empty while it is not installed or may not be listed.
+    An `optional` collection counts as empty while the API server does not have its kind.
     """
 
     def __init__(
@@ -77,6 +80,11 @@ class Watched(Store[T]):
     def current(self) -> bool:
         """Whether the copy can be relied on: a watch is open, or is being renewed."""
         return time.monotonic() < self._current_until
+
+    @property
+    def known(self) -> bool:
+        """Whether the copy is complete, and at most a few minutes old."""
+        return self.synced and self.age < STALE_SECONDS
 
     @property
     def age(self) -> float:
@@ -158,12 +166,14 @@ class Watched(Store[T]):
     def _recover(self, error: ApiError, was_current: bool) -> float:
         """Decide how far the copy is trusted and whether to list again. Returns the pause."""
         status, longest = error.status, _LONGEST_RETRY_SECONDS
-        absent = self._optional and status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-        if absent:
-            longest, self._heard_at = _LONGEST_OPTIONAL_RETRY_SECONDS, time.monotonic()
-            if not self._version:
-                self.synced = False
-                self.replace(())
+        absent = self._optional and self._api.lacks(self._path, error)
+        # It takes a person to install a kind or to allow it, so asking often would be of no use.
+        lasting = absent or (self._optional and status == HTTPStatus.FORBIDDEN)
+        if lasting:
+            longest = _LONGEST_OPTIONAL_RETRY_SECONDS
+        if absent and not self._version:
+            self.replace(())
+            self.synced, self._heard_at = True, time.monotonic()
         if status == HTTPStatus.GONE and was_current and self._version:
             self._current_until = time.monotonic() + RELIST_SECONDS
         elif status:
@@ -172,18 +182,18 @@ class Watched(Store[T]):
         # just broken needs none, and it is the last thing that an overloaded server needs.
         if status != HTTPStatus.TOO_MANY_REQUESTS and (status or not self.current):
             self._version = ""
-        self._report(error, absent)
+        self._report(error, absent, lasting)
         pause, self._pause = min(self._pause, longest), min(self._pause * 3, longest)
-        return error.retry_after + pause * (1 if absent else random.uniform(0.5, 1))
+        return error.retry_after + pause * (1 if lasting else random.uniform(0.5, 1))
 
-    def _report(self, error: ApiError, absent: bool) -> None:
+    def _report(self, error: ApiError, absent: bool, lasting: bool) -> None:
         about = fields(resource=self.resource, cause=str(error))
-        routine = error.status == (HTTPStatus.NOT_FOUND if absent else HTTPStatus.GONE)
-        level = logging.INFO if routine else logging.WARNING
-        if not absent:
+        level = logging.INFO if absent or error.status == HTTPStatus.GONE else logging.WARNING
+        if not lasting:
             self._failures.inc()
             log.log(level, "cache interrupted", extra=about)
         elif self.failure != str(error):
-            log.log(level, "going on without an optional kind", extra=about)
-        self._forbidden.set(error.status == HTTPStatus.FORBIDDEN)
+            message = "a kind is not installed" if absent else "podfit may not watch a kind"
+            log.log(level, message, extra=about)
+        self._forbidden.set(error.status == HTTPStatus.FORBIDDEN and not absent)
         self.failure = str(error)

@@ -42,16 +42,16 @@ class Installation(NamedTuple):
 
 
 def find_installations(api: Api, name: str | None = None) -> list[Installation]:
-    """Raises ApiError, also if a named one does not exist."""
+    """Raises ApiError."""
     if name:
-        found = [api.get(f"{_CONFIGURATIONS}/{quote(name, safe='')}")]
+        found = [api.find(f"{_CONFIGURATIONS}/{quote(name, safe='')}")]
     else:
         found = api.get(_CONFIGURATIONS, {"labelSelector": LABEL})["items"] or []
     return [
         Installation(
             each["metadata"]["name"], next(filter(_covers_pods, each.get("webhooks") or ()), None)
         )
-        for each in found
+        for each in filter(None, found)
     ]
 
 

@@ -13,6 +13,7 @@ import yaml
 from policies.core.text import printable
 from webhook.documents.kubectl_yaml import Loader
 from webhook.documents.scalars import json_number
+from webhook.runtime.errors import UserError
 
 # A dump of 10,000 pods is about 100 MiB, and `explain` needs ten times its input in memory.
 MAX_FILE_BYTES = 128 * 2**20
@@ -33,7 +34,7 @@ _SLIPS = {
 _HELM_ACTION = r"(?m)^ *\{\{|\{\{-? *(?:\$?\.(?:Values|Release|Chart)\b|include |template |toYaml )"
 
 
-class DocumentError(ValueError):
+class DocumentError(UserError, ValueError):
     """A file cannot be read. The message names the place and the cause, on one line."""
 
     def __init__(self, message: str) -> None:

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine, Outcome
-from policies.core.model.parsing import UnreadableError
+from policies.core.guard.owners import autoscalers_of
 from policies.core.model.pod import Json, Pod
 from policies.core.model.selectors import read_selector
 from policies.core.model.spare import is_opportunistic
@@ -17,15 +17,15 @@ from policies.core.stored.status import Status
 from policies.core.systems import workload_of
 from policies.core.text import counted
 from policies.right_size import RightSize
-from policies.right_size.learned import NO_HISTORY
+from policies.right_size.learned import NO_HISTORY, history_key
 from policies.startup_boost import StartupBoost
 from webhook.accounting.footprint import requests_of
-from webhook.preview.autoscalers import autoscalers_of, shifts
+from webhook.cluster.snapshot import Snapshot
+from webhook.preview.autoscalers import shifts
 from webhook.preview.histories import Histories, why_not_right_sized, with_histories
 from webhook.preview.installed import Installed
 from webhook.preview.quotas import QuotaForecast, Replicas, without_charge_of
 from webhook.preview.sizes import is_resized, unscheduled
-from webhook.preview.snapshot import Snapshot
 from webhook.preview.surge import SURGING_KINDS, surge_pods
 from webhook.preview.tally import Audit, NamespaceTally, tally_of
 from webhook.preview.trial import SPARE_ASSUMED, Trial
@@ -44,7 +44,7 @@ class Auditor:
         self._snapshot, self._past_use, engine = snapshot, past_use, installed.engine
         self._engine, self._trial_engine = _without_boost(engine), _without_boost(trial.engine)
         self._trial = trial
-        self._assumed_nodes = snapshot.nodes_with_spare_capacity() if trial else None
+        self._assumed_nodes = snapshot.objects.nodes_with_spare_capacity() if trial else None
         self._namespace_selector = read_selector(installed.namespace_selector)
         self._surroundings = lru_cache(1)(self._read_surroundings)
         self._forecast = QuotaForecast(engine)
@@ -54,15 +54,12 @@ class Auditor:
         self._audit = Audit(rules={rule.name: 0 for rule in engine.config.rules})
 
     def run(self, selector: str | None, progress: Progress) -> Audit:
-        for manifest in self._snapshot.pods(selector, progress):
-            if not Status(manifest).finished:
-                self._try(manifest)
+        self._snapshot.visit_pods(self._add, selector, progress)
         for warning in (
             *(f"{note} ({counted(pods, 'pod')})" for note, pods in self._notes.items()),
             *self._trial.warnings,
-            *self._snapshot.warnings,
             *self._forecast.warnings(),
-            *self._snapshot.cluster.warnings(),
+            *self._snapshot.warnings(),
         ):
             self._audit.warn(warning)
         return self._audit
@@ -84,20 +81,16 @@ class Auditor:
         selection = self._engine.selection(actual.labels, namespace=namespace)
         return NamespaceTally(selection.mode, float(selection.pod_wide.enforce_percent))
 
-    def _try(self, manifest: Json) -> None:
-        metadata = manifest["metadata"]
-        try:
-            self._add(metadata["namespace"], unscheduled(manifest))
-        except UnreadableError as error:
-            self._audit.warn(f"Pod {metadata['namespace']}/{metadata['name']} is left out: {error}")
-
-    def _add(self, namespace: str, manifest: Json) -> None:
+    def _add(self, manifest: Json) -> None:
+        if Status(manifest).finished:
+            return
+        stored = StoredPod(unscheduled(manifest))
+        pod, namespace = stored.pod, stored.metadata["namespace"]
         actual, tried = self._surroundings(namespace)
         if namespace not in self._audit.namespaces:
             self._audit.namespaces[namespace] = self._new_tally(namespace)
         within = self._audit.namespaces[namespace]
 
-        pod = (stored := StoredPod(manifest)).pod
         left_out = within.mode == "excluded" or namespace in self._snapshot.unreadable
         outcome = Outcome("off", pod, pod) if left_out else _review(self._trial_engine, pod, tried)
         after, autoscalers = _stored(pod, outcome), autoscalers_of(pod, actual)
@@ -128,7 +121,10 @@ class Auditor:
     def _was_missed(self, pod: Pod, actual: Surroundings) -> bool:
         if RECORD_ANNOTATION in pod.annotations:
             return False
-        then = with_histories(actual, self._snapshot.newer_history(pod))
+        key = actual.namespace, history_key(pod).name
+        # The API server writes every time in UTC and to the second, so they sort as text.
+        is_newer = self._snapshot.histories_since.get(key, "") >= pod.metadata["creationTimestamp"]
+        then = with_histories(actual, {key: NO_HISTORY} if is_newer else {})
         return is_resized(pod, _stored(pod, _review(self._engine, pod, then)))
 
     def _read_surge_pods(self, namespace: str, workload: Workload) -> int:

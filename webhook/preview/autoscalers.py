@@ -3,17 +3,9 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from policies.core.apiserver.surroundings import Surroundings
-from policies.core.model.autoscalers import Autoscaler, Target, autoscalers_key
-from policies.core.model.lookups import Lookups
+from policies.core.model.autoscalers import Autoscaler, Target
 from policies.core.model.pod import Pod
 from policies.core.model.quantity import CPU, MIB, format_quantity
-from policies.core.systems import workload_of
-
-
-def autoscalers_of(pod: Pod, surroundings: Surroundings) -> Sequence[Autoscaler]:
-    lookups = Lookups(surroundings.namespace, surroundings.providers)
-    return lookups.get(autoscalers_key(workload_of(pod))) or ()
 
 
 def shifts(before: Pod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
@@ -21,7 +13,7 @@ def shifts(before: Pod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Iterat
     for autoscaler in autoscalers:
         for target in autoscaler.targets:
             old, new = _divisor(target, before), _divisor(target, after)
-            if old != new:
+            if old != new and autoscaler.is_known:
                 whose = f" of {target.container}" if target.container else ""
                 yield (
                     f"{autoscaler.kind} {autoscaler.name} aims at {target.percent}% of the "

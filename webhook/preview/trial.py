@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from click import UsageError
-
 from policies.core.apiserver.surroundings import PriorityClass, Surroundings
 from policies.core.engine.review import Engine
 from policies.core.model.nodes import Nodes
@@ -12,6 +10,7 @@ from policies.core.model.pod import Priority
 from policies.core.settings.registry import MODE, PROFILE
 from policies.core.settings.selection import PREFIX
 from policies.core.text import quoted
+from webhook.runtime.errors import UserError
 
 # The chart creates this class, so a preview from before the install has to assume it.
 _OPPORTUNISTIC = Priority("podfit-opportunistic", -100, "Never")
@@ -43,7 +42,7 @@ class Trial:
             # The part in brackets says how the webhook carries on, but a command stops here.
             cause = cause.rpartition(" (")[0] if cause.endswith(")") else cause
             cause = cause.replace(f"namespace label {PREFIX}{PROFILE}", "--profile")
-            raise UsageError(cause.replace("namespace label ", "--set ").replace(PREFIX, ""))
+            raise UserError(cause.replace("namespace label ", "--set ").replace(PREFIX, ""))
 
     def __bool__(self) -> bool:
         return bool(self._settings)
@@ -69,9 +68,9 @@ class Trial:
 def _assignment(text: str) -> tuple[str, str]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
-        raise UsageError(f"--set {quoted(text)}: expected KEY=VALUE, such as limit-ratio.cpu=4")
+        raise UserError(f"--set {quoted(text)}: expected KEY=VALUE, such as limit-ratio.cpu=4")
     if "," in value and "=" in value:
-        raise UsageError(f"--set {quoted(text)}: give each setting a --set of its own")
+        raise UserError(f"--set {quoted(text)}: give each setting a --set of its own")
     if (key := key.removeprefix(PREFIX)) == MODE:
-        raise UsageError("--set mode: a preview always treats a namespace as enforced")
+        raise UserError("--set mode: a preview always treats a namespace as enforced")
     return key, value

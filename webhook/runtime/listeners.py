@@ -18,13 +18,14 @@ from webhook.runtime.connection import (
     REQUEST_SECONDS,
     LimitedConnection,
 )
+from webhook.runtime.errors import UserError
 
 # A TLS connection holds about 0.4 MiB. Each API server keeps up to 25 open between bursts.
 MAX_CONNECTIONS = 64
 _RECEIVE_BUFFER_BYTES = 32 * 1024  # The TLS buffers grow to the size of the largest read.
 
 
-class ListenError(OSError):
+class ListenError(UserError):
     """A port cannot be used."""
 
 

@@ -2,5 +2,5 @@
 
 from collections.abc import Callable
 
-# Is told how much is done, and of how much, if that is known.
-Progress = Callable[[int, int | None], None]
+# Is told what is being done, how much of it is done, and of how much, if that is known.
+Progress = Callable[[str, int, int | None], None]

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from cryptography import x509
 
+from webhook.runtime.errors import UserError
 from webhook.tls.issue import KeyPair
 
 _NOT_PEM = "not a PEM certificate and unencrypted key"
 
 
-class CertificateError(ValueError):
+class CertificateError(UserError, ValueError):
     """The certificate and key cannot be served."""
 
 

@@ -9,12 +9,13 @@ from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.policy_run import PolicyRun, run_guarded
 from policies.core.guard.fitting import Safeguards
 from policies.core.guard.headroom import Headroom
-from policies.core.model.autoscalers import AUTOSCALERS, Autoscaler, autoscalers_key
+from policies.core.guard.owners import autoscalers_of
+from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Lookups
 from policies.core.model.pod import Pod
 from policies.core.plugin.context import Context, Inquiries
 from policies.core.settings.pod_settings import Configured, PodSettings
-from policies.core.systems import origin_of, workload_of
+from policies.core.systems import origin_of
 from policies.core.systems.system import Division
 
 
@@ -92,14 +93,9 @@ class Pipeline:
 
     def _other_owners(self) -> Sequence[Autoscaler]:
         if self._autoscalers is None:
-            known = AUTOSCALERS in self.surroundings.providers
-            found = self.lookups.get(autoscalers_key(workload_of(self.written))) if known else ()
+            found = autoscalers_of(self.written, self.surroundings)
             horizontal_too = self.settings.pod_wide.keep_autoscaled
-            # Sorted, so that the reason does not depend on the order in which they were read.
-            self._autoscalers = sorted(
-                (each for each in found or () if horizontal_too or not each.targets),
-                key=lambda each: (each.kind, each.name),
-            )
+            self._autoscalers = [each for each in found if horizontal_too or not each.targets]
         return self._autoscalers
 
 

@@ -18,6 +18,8 @@ AUTOSCALER_KINDS = (HPA, SCALED_OBJECT, VPA)
 # What a HorizontalPodAutoscaler with no metric aims at.
 _DEFAULT_CPU_PERCENT = 80
 _EVERY_CONTAINER = "*"
+# They have no `scale` subresource, through which a HorizontalPodAutoscaler sets replicas.
+_WITHOUT_REPLICAS = ("CronJob", "DaemonSet", "Job")
 
 
 class Target(NamedTuple):
@@ -45,6 +47,8 @@ class Autoscaler(NamedTuple):
     targets: tuple[Target, ...] = ()
     container_policies: tuple[ContainerPolicy, ...] = ()
     min_replicas: int = 1
+    # False for the stand-in for a kind that could not be listed.
+    is_known: bool = True
 
     def divides_by(self, container: Container, resource: str) -> bool:
         """Whether the number of replicas depends on this container's request."""
@@ -64,6 +68,16 @@ class Autoscaler(NamedTuple):
 
 def autoscalers_key(workload: Workload) -> Key[Sequence[Autoscaler]]:
     return Key(AUTOSCALERS, str(workload))
+
+
+def unknown_autoscalers(kind: str, key: Key[Sequence[Autoscaler]]) -> Sequence[Autoscaler]:
+    """A stand-in that owns all that an autoscaler of this kind could own in the workload."""
+    unknown = Autoscaler(kind, "", Workload(*key.name.split("/", 1)), is_known=False)
+    if kind == VPA:
+        return (unknown._replace(container_policies=(ContainerPolicy(),)),)
+    if unknown.workload.kind in _WITHOUT_REPLICAS:
+        return ()
+    return (unknown._replace(targets=(Target(CPU, 0), Target(MEMORY, 0))),)
 
 
 def read_autoscaler(manifest: Json, kind: str | None = None) -> Autoscaler | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from policies.core.model.quantity import CPU, LARGEST_EXACT, MEMORY, MIB, ONE, format_quantity
+from policies.core.model.quantity import CPU, GIB, LARGEST_EXACT, MEMORY, MIB, ONE, format_quantity
 from policies.core.model.spare import SPARE_CPU, SPARE_MEMORY
 
 
@@ -26,6 +26,14 @@ class Capacity(NamedTuple):
     @classmethod
     def total(cls, parts: Iterable["Capacity"]) -> "Capacity":
         return sum(parts, NOTHING)
+
+    @property
+    def cores(self) -> float:
+        return self.cpu / ONE
+
+    @property
+    def gib(self) -> float:
+        return self.memory / GIB
 
     def as_spare(self) -> dict[str, str]:
         return {SPARE_CPU: str(self.cpu), SPARE_MEMORY: str(self.memory // MIB)}

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
 from typing import Any
 
 from policies.core.model.capacity import Capacity
-from policies.core.model.quantity import GIB, ONE
+from policies.core.model.quantity import ONE
 from policies.core.text import counted
 from webhook.cli.terminal import say, table
 from webhook.preview.tally import Audit, NamespaceTally, Tally
@@ -77,7 +76,7 @@ def _print_table(heading: str, rows: Sequence[Row]) -> None:
     cells = []
     for name, tally in rows:
         now, after = tally.now, tally.after
-        figures = (_cores(now), _cores(after), _gib(now), _gib(after))
+        figures = (f"{each:,.2f}" for each in (now.cores, after.cores, now.gib, after.gib))
         picture = _bar(now.cpu / largest, after.cpu / largest)
         cells.append((name, f"{tally.pods:,}", *figures, picture))
     table((heading, *_FIGURES, "CORES"), cells, right=range(1, 6), wrapping=0)
@@ -105,7 +104,7 @@ def _print_rules(audit: Audit) -> None:
 
 def _print_totals(total: Tally) -> None:
     pods = counted(total.pods, "pod")
-    rows = [("Requested now:", f"{_cores(total.now)} cores and {_gib(total.now)} GiB, by {pods}")]
+    rows = [("Requested now:", f"{' and '.join(_spelt(total.now))}, by {pods}")]
     if total.changing:
         change = _difference(total.would_save)
         rows.append(("After:", f"{change}; {total.changing:,} of {pods} would change"))
@@ -147,17 +146,12 @@ def _print_missed(audit: Audit) -> None:
     )
 
 
-def _cores(requests: Capacity) -> str:
-    return f"{Decimal(requests.cpu) / ONE:,.2f}"
-
-
-def _gib(requests: Capacity) -> str:
-    return f"{Decimal(requests.memory) / GIB:,.2f}"
+def _spelt(requests: Capacity) -> tuple[str, str]:
+    return f"{requests.cores:,.2f} cores", f"{requests.gib:,.2f} GiB"
 
 
 def _difference(saving: Capacity) -> str:
-    size = Capacity(*map(abs, saving))
-    spelt = (f"{_cores(size)} cores", f"{_gib(size)} GiB")
+    spelt = _spelt(Capacity(*map(abs, saving)))
     parts = [
         f"{text} {'less' if amount > 0 else 'more'}"
         for text, amount in zip(spelt, saving, strict=True)

@@ -1,1 +1,1 @@
-"""`podfit check`: is podfit installed properly, and does it really change pods?"""
+"""`podfit check`: its options, and how it shows what it finds."""

@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from webhook.cli import connection, options
+from webhook.cli import options
 
 
 @click.command()
 @options.kubeconfig
-@connection.context
+@options.context
 @click.option(
     "--webhook-configuration",
     metavar="NAME",
@@ -36,14 +36,8 @@ def check(
       podfit check
       podfit check --context staging --probe-namespace shop
     """
-    from webhook.cli.check.checks import run_checks
-    from webhook.cli.check.findings import print_finding, print_summary
-    from webhook.config.plugins import load_registry
+    from webhook.check.checks import run_checks
+    from webhook.cli.check.views import print_findings
 
-    findings = []
-    with connection.connected(kubeconfig, context) as api:
-        for finding in run_checks(api, load_registry(), webhook_configuration, probe_namespace):
-            print_finding(finding)
-            findings.append(finding)
-    print_summary(findings)
-    sys.exit(int(any(each.status == "FAIL" for each in findings)))
+    findings = run_checks(kubeconfig, context, webhook_configuration, probe_namespace)
+    sys.exit(int(print_findings(findings) > 0))

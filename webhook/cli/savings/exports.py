@@ -10,14 +10,14 @@ from policies.core.text import printable
 from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import CATEGORIES
 from webhook.accounting.ledger import Ledger
-from webhook.accounting.report import HOUR, Figures, Hours, Report, figures_of
+from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of
 
 _FORMAT_VERSION = 1
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(r"\s*[-=+@].*|[0-9][-+.,:/e0-9 ]*|true|false", re.IGNORECASE)
 
 
-def as_json(report: Report) -> dict[str, Any]:
+def as_json(report: Savings) -> dict[str, Any]:
     total = report.total()
     return {
         "version": _FORMAT_VERSION,
@@ -60,7 +60,7 @@ def _figures_json(figures: Figures, prices: Prices | None) -> dict[str, Any]:
     }
 
 
-def _nodes_json(report: Report, figures: Figures) -> dict[str, Any] | None:
+def _nodes_json(report: Savings, figures: Figures) -> dict[str, Any] | None:
     if not report.node or (saved := report.nodes_saved(figures)) is None:
         return None
     return {
@@ -71,7 +71,7 @@ def _nodes_json(report: Report, figures: Figures) -> dict[str, Any] | None:
     }
 
 
-def as_csv(report: Report) -> str:
+def as_csv(report: Savings) -> str:
     """A row for each group and category, and none for the total, so that columns can be summed."""
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")

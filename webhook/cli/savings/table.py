@@ -9,7 +9,7 @@ from policies.core.text import counted
 from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import Category
 from webhook.accounting.ledger import Ledger
-from webhook.accounting.report import HOUR, Figures, Hours, Report, figures_of
+from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of
 from webhook.cli.terminal import say, table
 
 _MISFITS_NAMED = 10
@@ -19,7 +19,7 @@ _APART: dict[Category, str] = {
 }
 
 
-def print_report(report: Report, scope: str) -> None:
+def print_report(report: Savings, scope: str) -> None:
     total = report.total()
     if not report.groups:
         say(f"No pod held a node in {scope} in the last {_span(report.until - report.since)}.")
@@ -41,7 +41,7 @@ def print_report(report: Report, scope: str) -> None:
         say(warning, "warning", label="Warning: ")
 
 
-def _coverage(report: Report) -> str:
+def _coverage(report: Savings) -> str:
     covered, asked = _span(report.covered), _span(report.until - report.since)
     if report.source == "prometheus":
         return f"From Prometheus, whose counters cover {covered} of the last {asked}."
@@ -51,7 +51,7 @@ def _coverage(report: Report) -> str:
     )
 
 
-def _print_groups(report: Report, category: Category, total: Figures) -> None:
+def _print_groups(report: Savings, category: Category, total: Figures) -> None:
     # What an opportunistic pod gave up, it took again from the spare capacity.
     prices = None if category == "opportunistic" else report.prices
     saved = "MOVED" if category == "opportunistic" else "SAVED"
@@ -96,7 +96,7 @@ def _print_numbers(header: list[str], rows: list[list[str]]) -> None:
     table(header, rows, right=range(1, len(header)))
 
 
-def _conclusion(report: Report, figures: Figures) -> Iterator[str]:
+def _conclusion(report: Savings, figures: Figures) -> Iterator[str]:
     if not figures.by_policy:
         yield "No saving is counted for these pods. `podfit audit` shows what podfit could save."
         return
@@ -112,17 +112,22 @@ def _conclusion(report: Report, figures: Figures) -> Iterator[str]:
     yield "Reserved capacity becomes money only when nodes are removed."
 
 
-def warnings(report: Report, total: Ledger) -> Iterator[str]:
+def warnings(report: Savings, total: Ledger) -> Iterator[str]:
     if seconds := total.unclaimed.get("autoscaled"):
         yield (
             f"no saving is claimed for {_number(seconds / HOUR)} pod-hours of workloads whose "
             "HorizontalPodAutoscaler adds replicas when a request is lowered"
         )
+    if seconds := total.unclaimed.get("autoscalers-unknown"):
+        yield (
+            f"no saving is claimed for {_number(seconds / HOUR)} pod-hours of workloads that may "
+            "have a HorizontalPodAutoscaler"
+        )
     if (seconds := total.unclaimed.get("misfit", 0)) or report.misfits:
         hint = "" if report.misfits else "; without --prometheus, those that remain are named"
         yield (
-            f"{_number(seconds / HOUR)} pod-hours count as unchanged, because the record does not "
-            f"fit the pod: it was forged, or the pod was resized later{hint}"
+            f"{_number(seconds / HOUR)} pod-hours count as unchanged, because podfit cannot have "
+            f"written the record on the pod{hint}"
         )
     for pod, why in islice(report.misfits.items(), _MISFITS_NAMED):
         yield f"the record of {pod} is not counted: {why}"

@@ -4,12 +4,10 @@ from collections.abc import Collection, Mapping
 
 from prometheus_client import Counter
 
-from policies.core.model.quantity import CPU, MEMORY
-from webhook.accounting.ledger import Ledger
+from webhook.accounting.ledger import RESERVED_METRICS, RESIZED_METRICS, Ledger
 
 # Not `namespace`, which a scrape would overwrite with the controller's own.
 _NAMESPACE = "pod_namespace"
-_BY_SIZE = (_NAMESPACE, "category", "size")
 _BY_POLICY = (_NAMESPACE, "category", "direction", "policy")
 # Long enough for the last value of a namespace that has emptied to be scraped.
 _KEPT_SECONDS = 3600
@@ -17,28 +15,19 @@ _KEPT_SECONDS = 3600
 ACCOUNTED = Counter("podfit_accounted_seconds_total", "Time that this instance has accounted for.")
 _UNCLAIMED = Counter(
     "podfit_unclaimed_pod_seconds_total",
-    "Time of pods whose saving is not claimed, by reason: misfit or autoscaled.",
+    "Time of pods that count as saving nothing, because an autoscaler adds replicas (autoscaled) "
+    "or because podfit cannot have written their record (misfit).",
     (_NAMESPACE, "reason"),
 )
 _RESERVED = {
-    CPU: Counter(
-        "podfit_reserved_cpu_core_seconds_total", "CPU requested, as written or sized.", _BY_SIZE
-    ),
-    MEMORY: Counter(
-        "podfit_reserved_memory_byte_seconds_total",
-        "Memory requested, as written or sized.",
-        _BY_SIZE,
-    ),
+    resource: Counter(
+        name, "Requests over time, as written and as sized.", (_NAMESPACE, "category", "size")
+    )
+    for resource, name in RESERVED_METRICS.items()
 }
 _RESIZED = {
-    CPU: Counter(
-        "podfit_resized_cpu_core_seconds_total", "CPU that a policy lowered or raised.", _BY_POLICY
-    ),
-    MEMORY: Counter(
-        "podfit_resized_memory_byte_seconds_total",
-        "Memory that a policy lowered or raised.",
-        _BY_POLICY,
-    ),
+    resource: Counter(name, "How far each policy changed requests, over time.", _BY_POLICY)
+    for resource, name in RESIZED_METRICS.items()
 }
 
 

@@ -4,11 +4,10 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Collection
 
-from policies.core.model.autoscalers import HPA, Autoscaler, read_autoscaler
-from policies.core.model.workload import Workload
+from policies.core.model.autoscalers import autoscalers_key
 from webhook.accounting.ledger import Ledger
 from webhook.accounting.reservation import Reservation, read_reservation
-from webhook.cluster.api import Object
+from webhook.cluster.optional import HPAS
 from webhook.cluster.watch import Watched
 from webhook.controller.account.counters import ACCOUNTED, Counters
 from webhook.controller.job import Job, Shared
@@ -38,10 +37,10 @@ class AccountJob(Job):
         self._present = shared.pods.view(read_reservation, on_remove=self._note_removal)
         # Deleted pods, each with the time of its deletion, oldest first.
         self._removed: deque[tuple[float, Reservation]] = deque()
-        self._autoscalers = Watched(
-            shared.api, "/apis/autoscaling/v2/horizontalpodautoscalers", _read_autoscaler
-        )
-        self.watches = (self._autoscalers,)
+        watch, self._autoscalers = Watched(shared.api, HPAS.path, HPAS.read), HPAS.new_index()
+        watch.on_change = self._autoscalers.update
+        # The job stands by while this watch is broken, and so claims nothing that it cannot know.
+        self.watches = (watch,)
 
     def stand_by(self) -> None:
         self._counted_until = None
@@ -60,16 +59,13 @@ class AccountJob(Job):
         self._forget(until)
 
     def _ledgers(self, since: float, until: float) -> dict[str, Ledger]:
-        scaling: dict[tuple[str, Workload], list[Autoscaler]] = defaultdict(list)
-        for namespace, autoscaler in filter(None, self._autoscalers.everything()):
-            scaling[namespace, autoscaler.workload].append(autoscaler)
         # A pod that is deleted at this moment may be in both, and must be counted once.
         pods = {each.uid: each for each in self._present()}
         pods |= {each.uid: each for _, each in self._removed.copy()}
         ledgers: dict[str, Ledger] = defaultdict(Ledger)
         for pod in pods.values():
             if pod.end > since:
-                autoscalers = scaling.get((pod.namespace, pod.workload), ())
+                autoscalers = self._autoscalers.find(pod.namespace, autoscalers_key(pod.workload))
                 pod.enter(ledgers[pod.namespace], since, until, autoscalers)
         return ledgers
 
@@ -81,8 +77,3 @@ class AccountJob(Job):
         while self._removed and self._removed[0][0] <= until:
             self._removed.popleft()
         self._counters.drop_idle(until)
-
-
-def _read_autoscaler(manifest: Object) -> tuple[str, Autoscaler] | None:
-    autoscaler = read_autoscaler(manifest, HPA)
-    return (manifest["metadata"]["namespace"], autoscaler) if autoscaler else None

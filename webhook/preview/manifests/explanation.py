@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.apiserver.validation import refusals
 from policies.core.engine.review import Engine, Outcome
+from policies.core.guard.owners import autoscalers_of
 from policies.core.model.parsing import read_pod
 from policies.core.model.pod import Pod
 from policies.core.model.resources import Field
@@ -14,7 +15,7 @@ from policies.core.record.annotation import RECORD_ANNOTATION, Change, Record
 from policies.core.settings.registry import ENFORCE_PERCENT, MODE
 from policies.core.settings.selection import PREFIX
 from policies.core.stored.pod import believed_record
-from webhook.preview.autoscalers import autoscalers_of, shifts
+from webhook.preview.autoscalers import shifts
 from webhook.preview.manifests.admission import as_sent
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.templates import Template

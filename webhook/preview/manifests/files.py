@@ -6,10 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from click import UsageError
-
 from webhook.documents import load
 from webhook.documents.load import Document, DocumentError
+from webhook.runtime.errors import UserError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -47,11 +46,11 @@ class Files:
             content = load.read_stream(sys.stdin.buffer, source)
         self._bytes_read += len(content)
         if self._bytes_read > load.MAX_FILE_BYTES:
-            raise UsageError(f"the input is larger than {load.MAX_FILE_BYTES >> 20} MiB; split it")
+            raise UserError(f"the input is larger than {load.MAX_FILE_BYTES >> 20} MiB; split it")
         # Counted in the text, since parsing that many would take a minute.
         self._pod_specs_read += sum(map(content.count, _POD_SPEC_KEYS))
         if self._pod_specs_read > MAX_POD_SPECS:
-            raise UsageError(f"the input describes more than {MAX_POD_SPECS:,} pods; split it")
+            raise UserError(f"the input describes more than {MAX_POD_SPECS:,} pods; split it")
         return content
 
     def _files(self, path: str) -> list[str]:

@@ -8,8 +8,9 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.selectors import read_selector
 from policies.core.text import quoted
-from webhook.preview.cluster import ClusterReader
-from webhook.preview.installed import Installed
+from webhook.cluster.api import Api
+from webhook.cluster.reader import ClusterReader
+from webhook.preview.installed import read_installed
 from webhook.preview.manifests.explanation import Explanation
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.templates import Template, pod_counts
@@ -20,9 +21,19 @@ _TEKTON_NAMESPACES = ("tekton-pipelines", "openshift-pipelines")
 class Live:
     """Adds a cluster's objects to the input. One that is in both counts as if it were applied."""
 
-    def __init__(self, cluster: ClusterReader, installed: Installed, inputs: Inputs) -> None:
-        self.cluster, self._installed, self._inputs = cluster, installed, inputs
-        inputs.namespace = inputs.namespace or cluster.api.namespace
+    def __init__(
+        self,
+        kubeconfig: str | None,
+        context: str | None,
+        engine: Engine,
+        inputs: Inputs,
+        *,
+        keep_config: bool,
+    ) -> None:
+        api = Api(kubeconfig, context)
+        self.installed = read_installed(api, engine, keep_config=keep_config)
+        self.cluster, self._inputs = ClusterReader(api), inputs
+        inputs.namespace = inputs.namespace or api.namespace
         self._namespaces = sorted({each.namespace or inputs.namespace for each in inputs.makers})
         for theirs in self._objects():
             kind, name = theirs["kind"], theirs["metadata"]["name"]
@@ -33,6 +44,7 @@ class Live:
                     inputs.add_surrounding(_applied(ours, theirs) if ours else theirs)
             except UnreadableError as error:
                 inputs.errors.append(f"in the cluster, {kind} {quoted(name)}: {error}")
+        inputs.objects.unknown.update(self.cluster.unknown)
 
     def _objects(self) -> Iterator[Json]:
         cluster, makers = self.cluster, self._inputs.makers
@@ -67,7 +79,7 @@ class Live:
             return
         actual = replace(explanation.surroundings, labels=self._inputs.objects.labels[namespace])
         mode = engine.review({"metadata": pod.metadata, "spec": pod.spec}, actual).mode
-        selector = read_selector(self._installed.namespace_selector)
+        selector = read_selector(self.installed.namespace_selector)
         if not selector.matches(actual.labels):
             mode = "off"
         if not selector.matches(explanation.surroundings.labels):
@@ -76,10 +88,10 @@ class Live:
             yield f"this happens only in enforce mode, and the mode for these pods is {mode}"
 
     def warnings(self) -> Iterator[str]:
-        if self._installed.absent:
+        if self.installed.absent:
             yield "podfit is not installed in this cluster, so nothing changes until it is"
-        if self._installed.doubt:
-            yield self._installed.doubt
+        if self.installed.doubt:
+            yield self.installed.doubt
         yield from self.cluster.warnings()
         for namespace in self._namespaces if "namespaces" not in self.cluster.forbidden else ():
             if namespace not in self._inputs.objects.labels:

@@ -27,6 +27,9 @@ class ScriptedApi:
         self.items, self.stream, self.refusal = [], [], None
         self.calls = []
 
+    def lacks(self, _path, error):
+        return error.status == 404
+
     def pages(self, path, query):
         self.calls.append("list")
         if isinstance(self.items, Exception):

@@ -10,8 +10,8 @@ from policies.core.model.lookups import Key
 from tests.support.builders import node
 from tests.support.commands import autoscaler
 from webhook.cluster import cache as module
-from webhook.cluster.api import ApiError
-from webhook.cluster.cache import ClusterCache, server_version
+from webhook.cluster.api import ApiError, server_version
+from webhook.cluster.cache import ClusterCache
 from webhook.cluster.optional import OPTIONAL_KINDS
 from webhook.cluster.source import UnavailableError
 
@@ -57,7 +57,7 @@ class Cluster:
 
     def scalers_of(self, deployment, where="shop"):
         key = Key(AUTOSCALERS, f"Deployment/{deployment}")
-        return [each.name for each in self.around().providers[AUTOSCALERS](where, key)]
+        return [each.name or "unknown" for each in self.around().providers[AUTOSCALERS](where, key)]
 
     def mode(self, name="shop"):
         return self.around(name).labels["podfit.io/mode"]
@@ -104,7 +104,27 @@ def test_an_optional_kind_delays_readiness_only_until_its_first_answer(cluster, 
     cluster.follow(HPAS, items=ApiError("not here", status))
 
     assert cluster.cache.unready() == []
-    assert cluster.scalers_of("web") == []
+    assert cluster.scalers_of("web") == ([] if status == 404 else ["unknown"])
+
+
+def test_before_their_first_list_autoscalers_are_not_known(cluster):
+    assert cluster.scalers_of("web") == ["unknown"]
+
+
+@pytest.mark.parametrize("status", [403, 429, 500, None])
+def test_the_last_list_of_autoscalers_serves_for_three_minutes(cluster, clock, status):
+    def after(seconds):
+        clock.now += seconds
+        cluster.follow(HPAS, items=cluster.api.refusal or [])
+        return cluster.scalers_of("web"), cluster.scalers_of("db")
+
+    cluster.follow(HPAS, hpa("one", "web"))
+    cluster.api.refusal = ApiError("not now", status)
+    assert after(1) == after(178) == (["one"], [])
+    assert after(2) == (["unknown"], ["unknown"])
+
+    cluster.api.refusal = None
+    assert after(1)[1] == []
 
 
 def test_a_look_up_follows_the_objects_of_an_optional_kind(cluster):

@@ -189,4 +189,4 @@ def test_an_optional_kind_may_be_missing_then_come_then_go(api, caplog, status, 
     api.items = api.refusal = missing
     things.follow()
     things.follow()
-    assert things.by_name() == {}
+    assert things.by_name() == ({} if status == 404 else {"a": 1})

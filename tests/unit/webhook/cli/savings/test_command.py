@@ -8,7 +8,7 @@ from policies.core.model.quantity import GIB
 from tests.support.commands import flat, run
 from webhook.accounting.arguments import Grouping, Prices, read_prices, read_since
 from webhook.accounting.footprint import Footprint
-from webhook.accounting.report import Group, NodeSize, Report, commonest_size
+from webhook.accounting.report import Group, NodeSize, Savings, commonest_size
 from webhook.cli.savings.exports import as_csv, as_json
 from webhook.cli.savings.table import print_report
 
@@ -53,7 +53,7 @@ def test_a_bad_flag_is_named_with_its_cause(flag, cause):
 
 def report_of(written, sized, name="team"):
     """Two hours of one pod. Its sizes are in cores and GiB."""
-    report = Report("pods", Grouping("namespace"), 0, 7200, covered=7200, node=NodeSize(4, 16))
+    report = Savings("pods", Grouping("namespace"), 0, 7200, covered=7200, node=NodeSize(4, 16))
     requests = (Capacity(cores * 1000, gib * GIB) for cores, gib in (written, sized))
     report.groups[Group(name)].add_pod(Footprint("regular", *requests), 7200)
     return report

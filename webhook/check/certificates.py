@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from policies.core.model.pod import Json
-from webhook.cli.check.findings import Finding
+from webhook.check.findings import Finding
 from webhook.cluster.api import Api, ApiError
 from webhook.config.installation import Service
 
@@ -43,13 +43,11 @@ def check_certificate(api: Api, service: Service, deployment: Json, client_confi
         return Finding("skip", "The certificate is not in a Secret; the dry run tests it.")
     subject = f"The certificate in Secret {service.namespace}/{name}"
     try:
-        data = api.get(service.path("secrets", name)).get("data") or {}
+        data = (api.find(service.path("secrets", name)) or {}).get("data") or {}
     except ApiError as error:
         if error.status == HTTPStatus.FORBIDDEN:
             return Finding("skip", f"{subject} may not be read; the dry run tests it.")
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-        data = {}
+        raise
     if not (chain := _decode(data.get("tls.crt"))):
         return Finding("FAIL", f"{subject} is missing.", _RENEW)
     host = f"{service.name}.{service.namespace}.svc"

@@ -7,29 +7,26 @@ from policies.core.engine.review import Engine
 from policies.core.settings.config import Config
 from policies.core.settings.registry import Registry
 from policies.core.text import counted
-from webhook.cli.check.certificates import check_ca_bundle
-from webhook.cli.check.cluster import check_version
-from webhook.cli.check.findings import Finding
-from webhook.cli.check.namespaces import Namespaces
-from webhook.cli.check.probe import probe
-from webhook.cli.check.serving import REINSTALL, check_serving
+from webhook.check.certificates import check_ca_bundle
+from webhook.check.cluster import check_version
+from webhook.check.findings import Finding
+from webhook.check.namespaces import Namespaces
+from webhook.check.probe import probe
+from webhook.check.serving import REINSTALL, check_serving
 from webhook.cluster.api import Api, ApiError
 from webhook.config.installation import LABEL, Service, find_installations, installed_config
+from webhook.config.plugins import load_registry
 from webhook.documents.load import DocumentError
 
 _KIND = "MutatingWebhookConfiguration"
 
 
 def run_checks(
-    api: Api, registry: Registry, name: str | None, probe_namespace: str | None
+    kubeconfig: str | None, context: str | None, name: str | None, probe_namespace: str | None
 ) -> Iterator[Finding]:
-    """Raises ApiError if the cluster does not answer, or does not let us look."""
-    try:
-        installations = find_installations(api, name)
-    except ApiError as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-        installations = []
+    """Raises ApiError if the cluster does not answer, or does not let the user look."""
+    api, registry = Api(kubeconfig, context), load_registry()
+    installations = find_installations(api, name)
     if not installations:
         advice = "Install podfit, or name its configuration with --webhook-configuration."
         yield Finding("FAIL", f"There is no {_KIND} {name or f'with the label {LABEL}'}.", advice)

@@ -9,10 +9,10 @@ from policies.core.settings.registry import ENFORCE_PERCENT, MODE, PROFILE
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, own_entries
 from policies.core.text import counted
-from webhook.cli.check.findings import Finding
+from webhook.check.findings import Finding
 from webhook.cluster.api import Api
+from webhook.cluster.reader import read_all
 
-_PAGE_SIZE = 500
 _SET_IN_THE_CHART = "Set the chart's value defaultMode, which changes both."
 
 
@@ -30,11 +30,9 @@ class Namespaces:
     def findings(self) -> Iterator[Finding]:
         if self._config_known:
             yield from self._compare_default_mode()
-        pages = self._api.pages("/api/v1/namespaces", {"limit": _PAGE_SIZE})
         namespaces = [
             each["metadata"]
-            for page in pages
-            for each in page["items"]
+            for each in read_all(self._api, "/api/v1/namespaces")
             if each["status"].get("phase") != "Terminating"
         ]
         # Those that someone has labelled come first, as the likeliest to admit the probe.

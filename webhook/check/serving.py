@@ -1,13 +1,12 @@
 """What stands behind the webhook configuration: the Service, its endpoints and the Deployment."""
 
 from collections.abc import Iterator
-from http import HTTPStatus
 
 from policies.core.text import counted
-from webhook.cli.check.certificates import check_certificate
-from webhook.cli.check.cluster import check_optional_kinds
-from webhook.cli.check.findings import Finding
-from webhook.cluster.api import Api, ApiError, Object
+from webhook.check.certificates import check_certificate
+from webhook.check.cluster import check_optional_kinds
+from webhook.check.findings import Finding
+from webhook.cluster.api import Api, Object
 from webhook.config.installation import Service
 from webhook.tls.source import OPEN_PATH
 
@@ -15,11 +14,7 @@ REINSTALL = "Install or upgrade the chart again to put it right."
 
 
 def check_serving(api: Api, service: Service, client_config: Object) -> Iterator[Finding]:
-    try:
-        spec = api.get(service.path("services"))["spec"]
-    except ApiError as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
+    if not (spec := (api.find(service.path("services")) or {}).get("spec")):
         yield Finding("FAIL", f"Service {service} does not exist.", REINSTALL)
         return
     if all(each["port"] != service.port for each in spec.get("ports") or ()):

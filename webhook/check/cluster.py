@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from http import HTTPStatus
 
 from policies.core.apiserver.surroundings import NEWEST_TESTED
-from webhook.cli.check.findings import Finding
-from webhook.cluster.api import Api, ApiError, Object
-from webhook.cluster.cache import server_version
+from webhook.check.findings import Finding
+from webhook.cluster.api import Api, ApiError, Object, server_version
 from webhook.cluster.optional import OPTIONAL_KINDS
 
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
@@ -37,8 +36,8 @@ def check_optional_kinds(api: Api, deployment: Object) -> Finding:
     return Finding(
         "warn",
         f"ServiceAccount {namespace}/{account} may not list and watch: {', '.join(kinds)}.",
-        "Pods are sized as if there were none, so podfit may change a value that an autoscaler "
-        "depends on. Upgrade the chart, whose ClusterRole allows this.",
+        "Where such a kind is installed, podfit withholds every change that may depend on one. "
+        "Upgrade the chart, whose ClusterRole allows this.",
     )
 
 

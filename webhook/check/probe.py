@@ -7,7 +7,7 @@ from typing import Any
 
 from policies.core.record.annotation import AUDIT_ANNOTATION
 from policies.core.settings.selection import Mode
-from webhook.cli.check.findings import Finding
+from webhook.check.findings import Finding
 from webhook.cluster.api import Api, ApiError
 
 # Whatever the mode and the policies, podfit replaces or removes this annotation.

@@ -1,0 +1,1 @@
+"""Whether podfit is installed properly, and really changes pods."""

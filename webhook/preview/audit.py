@@ -1,0 +1,60 @@
+"""An audit of a cluster, with the usage histories that it has or that Prometheus implies."""
+
+import time
+from functools import partial
+
+from policies.core.stored.pod import StoredPod
+from policies.right_size.learned import read_learned
+from policies.right_size.naming import history_name
+from webhook.cluster.prometheus import Prometheus
+from webhook.cluster.snapshot import Snapshot
+from webhook.measuring.past import past_histories
+from webhook.measuring.pods import ObservedPod, read_observed_pod
+from webhook.measuring.queries import CPU_SERIES, MEMORY_SERIES
+from webhook.preview.auditor import Auditor
+from webhook.preview.histories import Histories
+from webhook.preview.installed import Installed
+from webhook.preview.tally import Audit
+from webhook.preview.trial import Trial
+from webhook.runtime.progress import Progress
+
+
+def audit_pods(
+    snapshot: Snapshot,
+    selector: str | None,
+    installed: Installed,
+    trial: Trial,
+    prometheus: Prometheus | None,
+    progress: Progress,
+) -> Audit:
+    """Raises ApiError or PrometheusError."""
+    past_use = _read_past_use(prometheus, snapshot, selector, progress) if prometheus else {}
+    audit = Auditor(snapshot, installed, trial, past_use).run(selector, progress)
+    # A saving of 0 must not pass for a finding if no measurement went into it.
+    if not prometheus and trial and audit.lacks_histories:
+        audit.warn("with --prometheus URL, right-size goes by past use and needs no usage history")
+    elif prometheus and audit.total.pods and not audit.tried_right_size:
+        audit.warn(
+            "only right-size uses --prometheus, and it is off here; add --set right-size=true"
+        )
+    elif prometheus and audit.total.pods and not past_use:
+        audit.warn(
+            f"Prometheus at {prometheus.url} has no use of these pods; it must scrape cAdvisor's "
+            f"{MEMORY_SERIES} and {CPU_SERIES}, with the labels namespace, pod and container"
+        )
+    if installed.doubt:
+        audit.warn(installed.doubt)
+    return audit
+
+
+def _read_past_use(
+    prometheus: Prometheus, snapshot: Snapshot, selector: str | None, progress: Progress
+) -> Histories:
+    """The usage histories that the controller would have, made in memory."""
+    now, pods = time.time(), list[ObservedPod]()
+    snapshot.visit_pods(lambda p: pods.append(read_observed_pod(StoredPod(p))), selector, progress)
+    found = past_histories(prometheus, pods, now, partial(progress, "Reading past use"))
+    return {
+        (namespace, history_name(workload)): read_learned(history.manifest(namespace, now))
+        for (namespace, workload), history in found.items()
+    }
