@@ -8,7 +8,7 @@ import pytest
 
 from policies.core.model.autoscalers import HPA, VPA
 from tests.e2e.conftest import TASK_RUN_CRD
-from tests.harness.faulty_cluster import WATCHED, FaultyCluster, rules
+from tests.harness.faulty_cluster import SILENCE_SECONDS, WATCHED, FaultyCluster, rules
 from tests.harness.processes import eventually
 from tests.support.builders import container, pod, record_of, sizes
 from tests.support.commands import autoscaler, controller, flat, run
@@ -33,7 +33,7 @@ VPA_CRD = TASK_RUN_CRD | {
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with contextlib.ExitStack() as stack:
-        yield FaultyCluster(stack, tmp_path_factory.mktemp("optional"))
+        yield FaultyCluster(stack, tmp_path_factory.mktemp("optional"), SILENCE_SECONDS + 2)
 
 
 def vertical(name, **spec):
@@ -120,6 +120,20 @@ def test_a_webhook_that_starts_while_a_list_fails_withholds_until_it_works(clust
     wait_for(cluster, namespace, SIZED)
 
 
+def test_a_list_that_fails_later_is_done_without_only_for_a_while(cluster):
+    namespace = cluster.kube.namespace(OVERCOMMIT)
+    wait_for(cluster, namespace, SIZED)
+    refuse(cluster, HPA, 500)
+    cluster.proxy.cut()
+
+    wait_for(cluster, namespace, AS_WRITTEN)
+    assert cluster.age("horizontalpodautoscalers") > SILENCE_SECONDS
+    assert_withheld(cluster, namespace, HPA)
+
+    cluster.proxy.heal()
+    wait_for(cluster, namespace, SIZED)
+
+
 @pytest.fixture(scope="module")
 def shop(cluster):
     """A namespace with one replica that podfit has sized, and that has run for an hour."""
@@ -154,6 +168,7 @@ def test_commands_claim_no_saving_that_an_unknown_hpa_could_use_up(cluster, comm
     explained = flat(command("explain", "-", "--live", "-n", shop, stdin=web))
 
     assert audit["total"]["saved"]["millicores"] == (0 if status else 750)
+    assert audit["total"]["changingPods"] == 0
     assert savings["total"]["saved"]["coreHours"] == (0 if status else 0.75)
     assert savings["total"]["unclaimedPodHours"] == ({"autoscalers-unknown": 1} if status else {})
     assert ("250m" in explained) == (not status)

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from tests.harness.podfit import write_certificate
 from tests.harness.processes import free_port
 from tests.harness.prometheus import Prometheus as Server
+from webhook.cli import podfit
 from webhook.cli import prometheus as prometheus_options
 from webhook.cluster.prometheus import Prometheus, PrometheusError, one_of, quote
 
@@ -64,7 +65,8 @@ def run(*arguments, **env):
     def command(prometheus):
         click.echo(prometheus and prometheus.query("up"))
 
-    return CliRunner().invoke(command, list(map(str, arguments)), env=env)
+    group = type(podfit)(commands={"ask": command})
+    return CliRunner().invoke(group, ["ask", *map(str, arguments)], env=env)
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)

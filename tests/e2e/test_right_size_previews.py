@@ -137,7 +137,7 @@ def test_a_saving_of_nothing_is_explained(kube, team):
     empty = figures(kube, unwatched, *team[1:], *RIGHT_SIZE)
 
     assert "add --set right-size=true" in unused["warnings"][0]
-    assert "has no use of these pods" in empty["warnings"][0]
+    assert "has no measurements of these pods" in empty["warnings"][0]
     assert unused["total"]["changingPods"] == empty["total"]["changingPods"] == 0
 
 

@@ -9,6 +9,7 @@ from tests.harness.podfit import Podfit, registered
 from tests.harness.processes import eventually
 from tests.support.builders import container, pod, review, sizes
 from webhook.cluster.optional import OPTIONAL_KINDS
+from webhook.cluster.watch import STALE_SECONDS
 
 WATCHED = ["namespaces", "limitranges", "resourcequotas", "nodes", "priorityclasses"]
 WATCHED += [kind.path.rpartition("/")[2] for kind in OPTIONAL_KINDS]
@@ -25,7 +26,6 @@ watch._LONGEST_RETRY_SECONDS = watch._LONGEST_OPTIONAL_RETRY_SECONDS = {LONGEST_
 node_set._SECONDS_PER_NODE = 60  # As in a huge cluster.
 watch.SILENCE_SECONDS = {SILENCE_SECONDS}
 watch.GAP_SECONDS = 3  # Enough for two of the longest pauses, on a busy machine.
-cli.main()
 """
 
 
@@ -37,7 +37,7 @@ def rules(resources=WATCHED):
 class FaultyCluster:
     """podfit has an account of its own. Everything ends with `stack`."""
 
-    def __init__(self, stack, directory):
+    def __init__(self, stack, directory, stale_seconds=STALE_SECONDS):
         self.plane = stack.enter_context(ControlPlane(directory, controllers=False))
         self.kube = self.plane.kube
         self.proxy = stack.enter_context(FaultyProxy(self.plane))
@@ -45,8 +45,9 @@ class FaultyCluster:
         self.config = directory / "config.yaml"
         self.config.write_text("")
         flags = f"--kubeconfig={self.use_token(self.issue_token())}", f"--config={self.config}"
+        script = f"{_ADJUSTED}watch.STALE_SECONDS = {stale_seconds}\ncli.main()"
         self.podfit = podfit = stack.enter_context(
-            Podfit(directory, *flags, command=(sys.executable, "-c", _ADJUSTED))
+            Podfit(directory, *flags, command=(sys.executable, "-c", script))
         )
         lenient = {"objectSelector": {"matchLabels": LENIENT}, "failurePolicy": "Ignore"}
         stack.enter_context(

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from webhook.runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from policies.core.engine.review import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -16,6 +21,24 @@ def option(flag: str, **attributes: Any) -> Callable[[Command], Command]:
     """An option that can also be given as a `PODFIT_*` variable."""
     variable = "PODFIT_" + flag.removeprefix("--").replace("-", "_").upper()
     return click.option(flag, envvar=variable, show_envvar=True, **attributes)
+
+
+def completer(names: Callable[["Engine"], list[str]]) -> Callable[..., list[str]]:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        from webhook.config.file import load_engine
+
+        try:
+            engine = load_engine(context.params.get("config"))
+        except UserError:
+            return []
+        return [name for name in names(engine) if name.startswith(typed)]
+
+    return complete
+
+
+def output(*formats: str) -> Callable[[Command], Command]:
+    choice = click.Choice(formats, case_sensitive=False)
+    return click.option("-o", "--output", type=choice, default=formats[0], help="Output format.")
 
 
 config = option("--config", type=FILE, help="File with profiles and rules.")
@@ -31,4 +54,18 @@ log_level = option(
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
     help="The least important lines to log.",
+)
+profile = click.option(
+    "--profile",
+    metavar="NAME",
+    help="Try this profile in every namespace.",
+    shell_complete=completer(lambda engine: list(engine.config.profiles)),
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Try a setting, as if it were a namespace label. Repeatable.",
+    shell_complete=completer(lambda engine: sorted(engine.registry.keys)),
 )

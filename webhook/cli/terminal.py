@@ -3,19 +3,15 @@
 import json
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import click
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn
-from rich.progress import Progress as Bar
 from rich.table import Column, Table
 from rich.text import Text
 
 from policies.core.text import printable
-from webhook.runtime.progress import Progress
 
 Tone = Literal["plain", "strong", "faint", "good", "warning", "bad"]
 
@@ -77,16 +73,6 @@ def table(
     for row in cells:
         grid.add_row(*row)
     draw(grid, indent=indent, at_least=others + widths[wrapping])
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """On standard error, if that is a terminal."""
-    console = Console(stderr=True)
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Reading", total=None)
-        yield lambda what, done, of: bar.update(task, description=what, completed=done, total=of)
 
 
 def complain(message: str) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from policies.core.engine.review import Engine
 from policies.core.settings.config import Config, ConfigError, read_config
 from policies.core.settings.registry import Registry
+from webhook.config.plugins import load_registry
 from webhook.documents.load import DocumentError, parse_documents, read_file
 from webhook.runtime.logs import fields
 
@@ -54,3 +55,8 @@ class ConfigFile:
                     "config is invalid; the last good one stays", extra=fields(cause=str(error))
                 )
             self.error = str(error)
+
+
+def load_engine(path: Path | None) -> Engine:
+    """With every installed policy. Raises DocumentError."""
+    return ConfigFile(path, load_registry()).engine

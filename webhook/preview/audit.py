@@ -39,8 +39,9 @@ def audit_pods(
         )
     elif prometheus and audit.total.pods and not past_use:
         audit.warn(
-            f"Prometheus at {prometheus.url} has no use of these pods; it must scrape cAdvisor's "
-            f"{MEMORY_SERIES} and {CPU_SERIES}, with the labels namespace, pod and container"
+            f"Prometheus at {prometheus.url} has no measurements of these pods; it must scrape "
+            f"cAdvisor's {MEMORY_SERIES} and {CPU_SERIES}, with the labels namespace, pod and "
+            "container"
         )
     if installed.doubt:
         audit.warn(installed.doubt)

@@ -94,6 +94,9 @@ class Auditor:
         left_out = within.mode == "excluded" or namespace in self._snapshot.unreadable
         outcome = Outcome("off", pod, pod) if left_out else _review(self._trial_engine, pod, tried)
         after, autoscalers = _stored(pod, outcome), autoscalers_of(pod, actual)
+        if stored.applied and not all(each.is_known for each in autoscalers):
+            # The webhook may see what this user cannot, so the pod is not said to grow back.
+            after = pod
         tally = tally_of(stored, after, autoscalers)
         # Without a trial, a pod that would not change now cannot have been missed.
         if within.mode == "enforce" and not left_out and (tally.changing or self._trial):

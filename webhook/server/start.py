@@ -51,23 +51,16 @@ def run_webhook(
 
     configure_logging(log_level)
     config_file = ConfigFile(config, load_registry())
-    webhook = Webhook(
-        config=config_file,
-        certificate=(
-            _managed_certificate(tls_secret, service, webhook_configuration, kubeconfig)
-            if tls_secret and service and webhook_configuration
-            else _own_certificate(tls_cert, tls_key, host)
-        ),
-        source=_source(objects, kubeconfig, config_file),
-        admission_socket=listen(host, port),
-        admin_socket=listen(host, admin_port),
-        shutdown_delay=shutdown_delay,
-    )
-    webhook.run()
+    if tls_secret and service and webhook_configuration:
+        certificate = _managed_certificate(tls_secret, service, webhook_configuration, kubeconfig)
+    else:
+        certificate = _own_certificate(tls_cert, tls_key, host)
+    source = _source(objects, kubeconfig, config_file)
+    sockets = listen(host, port), listen(host, admin_port)
+    Webhook(config_file, source, certificate, *sockets, shutdown_delay).run()
 
 
 def _api(kubeconfig: str | None) -> Api:
-
     try:
         return Api(kubeconfig)
     except KubeconfigError as error:
@@ -77,14 +70,12 @@ def _api(kubeconfig: str | None) -> Api:
 def _source(objects: tuple[Path, ...], kubeconfig: str | None, config: ConfigFile) -> Source:
     if objects:
         return load_static_source(objects)
-
     return ClusterCache(_api(kubeconfig), lambda: config.engine.config.default_mode)
 
 
 def _managed_certificate(
     secret: str, service: str, configuration: str, kubeconfig: str | None
 ) -> CertificateSource:
-
     if not re.fullmatch(f"{_NAME}/{_NAME}", secret):
         raise UserError(f"--tls-secret: {secret!r} is not NAMESPACE/NAME")
     for flag, name in (("--service", service), ("--webhook-configuration", configuration)):
@@ -95,7 +86,6 @@ def _managed_certificate(
 
 
 def _own_certificate(tls_cert: Path | None, tls_key: Path | None, host: str) -> CertificateSource:
-
     if tls_cert is None and tls_key is None:
         hosts = dict.fromkeys(filter(None, ("localhost", "127.0.0.1", "::1", host)))
         return CertificateSource(self_signed(list(hosts), timedelta(days=365)))

@@ -68,7 +68,7 @@ class Outcome:
     rules: Sequence[str] = ()
 
 
-class _Attempt(NamedTuple):
+class _Sizing(NamedTuple):
     written: Pod
     settings: PodSettings
     sized: PodWithRecord
@@ -150,13 +150,13 @@ class Engine:
         around: Surroundings,
         lookups: Lookups,
         memos: Mapping[str, Mapping[str, str]],
-    ) -> _Attempt:
+    ) -> _Sizing:
         pipeline = Pipeline(written, settings, around, lookups, self.config.spare_node_share, memos)
-        return _Attempt(written, settings, summarise(written, pipeline.run(), settings, around))
+        return _Sizing(written, settings, summarise(written, pipeline.run(), settings, around))
 
     def _size_afresh(
         self, received: Pod, around: Surroundings, lookups: Lookups, notes: list[str]
-    ) -> _Attempt | None:
+    ) -> _Sizing | None:
         """Undo the pod's record, if it has one, and size what that gives."""
         if (text := received.annotations.get(RECORD_ANNOTATION)) is None:
             return None

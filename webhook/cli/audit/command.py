@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from webhook.cli import options, previews
+from webhook.cli import options
 from webhook.cli.prometheus import options as prometheus_options
 
 
@@ -14,11 +14,11 @@ from webhook.cli.prometheus import options as prometheus_options
 @click.option("-n", "--namespace", metavar="NAME", help="By default, the context's namespace.")
 @options.all_namespaces
 @click.option("-l", "--selector", metavar="SELECTOR", help="Only pods with these labels.")
-@previews.profile
-@previews.settings
+@options.profile
+@options.settings
 @options.config
 @prometheus_options
-@previews.output("table", "json")
+@options.output("table", "json")
 def audit(**values: Any) -> None:
     """Show what podfit would give back in a cluster, or has.
 

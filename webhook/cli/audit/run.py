@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 
 from webhook.cli.audit.views import as_json, print_audit
-from webhook.cli.previews import load_engine
-from webhook.cli.terminal import print_json, progress_bar
+from webhook.cli.progress import progress_bar
+from webhook.cli.terminal import print_json
 from webhook.cluster.api import Api
 from webhook.cluster.prometheus import Prometheus
 from webhook.cluster.snapshot import Snapshot
+from webhook.config.file import load_engine
 from webhook.preview.audit import audit_pods
 from webhook.preview.installed import read_installed
 from webhook.preview.trial import Trial

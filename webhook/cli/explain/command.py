@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from webhook.cli import options, previews
+from webhook.cli import options
 
 
 @click.command()
@@ -15,11 +15,11 @@ from webhook.cli import options, previews
     metavar="FILE|DIR|-...",
     type=click.Path(allow_dash=True, readable=False),
 )
-@previews.profile
-@previews.settings
+@options.profile
+@options.settings
 @options.config
 @click.option("-n", "--namespace", metavar="NAME", help="Namespace of workloads that name none.")
-@previews.output("table", "yaml", "json")
+@options.output("table", "yaml", "json")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if anything would change.")
 @click.option("--changed", is_flag=True, help="Show only what would change.")
 @click.option("--live", is_flag=True, help="Take labels, constraints and config from a cluster.")

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from webhook.cli import previews
 from webhook.cli.explain.views import print_output
+from webhook.config.file import load_engine
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.report import explain_all
 from webhook.preview.trial import Trial
@@ -27,7 +27,7 @@ def run(
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
-    engine = previews.load_engine(config)
+    engine = load_engine(config)
     source_of = click.get_current_context().get_parameter_source
     if live:
         # A client of Kubernetes takes longer to import than most inputs take to explain.

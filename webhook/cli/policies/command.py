@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options, previews
+from webhook.cli import options
 
 
 @click.command()
 @click.argument(
     "name",
     required=False,
-    shell_complete=previews.completer(lambda engine: list(engine.registry.policies)),
+    shell_complete=options.completer(lambda engine: list(engine.registry.policies)),
 )
 @options.config
 def policies(*, name: str | None, config: Path | None) -> None:
@@ -23,18 +23,6 @@ def policies(*, name: str | None, config: Path | None) -> None:
       podfit policies limit-ratio
       podfit policies --config config.yaml
     """
-    from policies.core.text import advice, quoted
-    from webhook.cli.policies.manual import print_overview, print_policy
+    from webhook.cli.policies.manual import print_manual
 
-    engine = previews.load_engine(config)
-    known, broken = engine.registry.policies, engine.registry.broken
-    if name is None:
-        print_overview(engine)
-    elif (name := name.lower()) in known:
-        print_policy(engine, known[name])
-    elif name in broken:
-        raise click.UsageError(f"the plugin {name} failed to load: {broken[name]}")
-    elif name in engine.config.profiles:
-        raise click.UsageError(f"{name} is a profile; `podfit policies` lists its settings")
-    else:
-        raise click.UsageError(f"{quoted(name)} is not a policy; {advice(name, known)}")
+    print_manual(name, config)

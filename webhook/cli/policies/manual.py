@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 
 from rich.markdown import Markdown
 
@@ -11,7 +12,10 @@ from policies.core.plugin.policy_settings import KEEP, describe_settings
 from policies.core.settings.registry import settings_model
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX
+from policies.core.text import advice, quoted
 from webhook.cli.terminal import draw, say, table
+from webhook.config.file import load_engine
+from webhook.runtime.errors import UserError
 
 _NAMESPACE_LABELS = (
     (
@@ -33,7 +37,22 @@ _NAMESPACE_LABELS = (
 )
 
 
-def print_overview(engine: Engine) -> None:
+def print_manual(name: str | None, config: Path | None) -> None:
+    engine = load_engine(config)
+    known, broken = engine.registry.policies, engine.registry.broken
+    if name is None:
+        _print_overview(engine)
+    elif (name := name.lower()) in known:
+        _print_policy(engine, known[name])
+    elif name in broken:
+        raise UserError(f"the plugin {name} failed to load: {broken[name]}")
+    elif name in engine.config.profiles:
+        raise UserError(f"{name} is a profile; `podfit policies` lists its settings")
+    else:
+        raise UserError(f"{quoted(name)} is not a policy; {advice(name, known)}")
+
+
+def _print_overview(engine: Engine) -> None:
     rows = [
         (name, _state(engine, policy), _docstring(policy).partition("\n")[0].replace("`", ""))
         for name, policy in engine.registry.policies.items()
@@ -57,7 +76,7 @@ def print_overview(engine: Engine) -> None:
     say("`podfit policies NAME` shows a policy's settings.", "faint")
 
 
-def print_policy(engine: Engine, policy: type[Policy]) -> None:
+def _print_policy(engine: Engine, policy: type[Policy]) -> None:
     say(policy.name, "strong")
     say()
     draw(Markdown(_docstring(policy), code_theme="ansi_dark"), indent=2)

@@ -11,7 +11,7 @@ from webhook.accounting.arguments import (
     read_prices,
     read_since,
 )
-from webhook.cli import options, previews
+from webhook.cli import options
 from webhook.cli import prometheus as prometheus_options
 
 
@@ -50,7 +50,7 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> Prices
     help="The price of a core-hour and of a GiB-hour.",
 )
 @prometheus_options.options
-@previews.output("table", "json", "csv")
+@options.output("table", "json", "csv")
 def savings(**values: Any) -> None:
     """Show what pods have reserved over time, as written and as podfit sized them.
 

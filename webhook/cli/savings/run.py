@@ -8,9 +8,10 @@ from webhook.accounting.arguments import Grouping, Prices
 from webhook.accounting.from_cluster import fill_from_cluster
 from webhook.accounting.from_prometheus import fill_from_prometheus
 from webhook.accounting.report import Savings
+from webhook.cli.progress import progress_bar
 from webhook.cli.savings.exports import as_csv, as_json
 from webhook.cli.savings.table import print_report, warnings
-from webhook.cli.terminal import complain, print_json, progress_bar
+from webhook.cli.terminal import complain, print_json
 from webhook.cluster.api import Api
 from webhook.cluster.prometheus import Prometheus
 from webhook.runtime.errors import UserError

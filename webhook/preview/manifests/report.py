@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine
@@ -15,12 +16,14 @@ from policies.right_size.learned import NO_HISTORY
 from webhook.preview.histories import why_not_right_sized, with_histories
 from webhook.preview.manifests.explanation import Explanation, explain_workload
 from webhook.preview.manifests.inputs import Inputs
-from webhook.preview.manifests.live import Live
 from webhook.preview.manifests.tekton.pod import DEFAULTS_ASSUMED
 from webhook.preview.manifests.workloads import Workloads
 from webhook.preview.quotas import QuotaForecast, Replicas
 from webhook.preview.surge import surge_pods
 from webhook.preview.trial import SPARE_ASSUMED, Trial
+
+if TYPE_CHECKING:
+    from webhook.preview.manifests.live import Live
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Preview:
         return any(each.changed for each in self.explanations)
 
 
-def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: Live | None) -> Preview:
+def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None") -> Preview:
     """Workloads that turn out to be unreadable are added to the errors of `inputs`."""
     assumed_nodes = inputs.objects.nodes_with_spare_capacity() if trial else None
 

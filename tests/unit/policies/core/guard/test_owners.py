@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
+from policies.core.engine.review import Engine
+from policies.core.model.autoscalers import HPA, VPA
 from policies.overcommit import Overcommit
 from policies.testing import run_policy
 from tests.support.builders import container, pod, priority_class, sidecar
-from tests.support.offline import admit
+from tests.support.offline import admit, registry, surroundings
+from webhook.cluster.static import StaticSource
 
 OVERCOMMIT = {"profile": "overcommit"}
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
@@ -138,3 +143,34 @@ def test_a_boost_is_not_made_twice_once_a_vpa_has_raised_the_request():
 
     assert [(each["from"], each["to"]) for each in result.record["changes"]] == [("800m", "1600m")]
     assert admit(result.pod, labels, only_requests).patch == []
+
+
+def owned_by(kind, labels=None):
+    manifest = pod(container("app", "1/1", "1Gi/1Gi"), labels=labels)
+    manifest["metadata"]["ownerReferences"] = [{"kind": kind, "name": "web", "controller": True}]
+    return manifest
+
+
+@pytest.mark.parametrize(
+    ("manifest", "labels", "withheld_for"),
+    [
+        (owned_by("StatefulSet"), {}, {HPA, VPA}),
+        (owned_by("SomeOperatorsSet"), {}, {HPA, VPA}),
+        (owned_by("StatefulSet"), {"keep-autoscaled": "false"}, {VPA}),
+        (owned_by("DaemonSet"), {}, {VPA}),
+        (owned_by("Job"), {}, {VPA}),
+        (owned_by("TaskRun", {"tekton.dev/task": "a", "tekton.dev/taskRun": "web"}), {}, set()),
+        (pod(container("app", "1/1", "1Gi/1Gi")), {}, set()),
+    ],
+)
+@pytest.mark.parametrize("kind", [HPA, VPA])
+def test_a_kind_that_is_not_known_owns_all_that_it_could(kind, manifest, labels, withheld_for):
+    source = StaticSource()
+    source.unknown.add(kind)
+    around = replace(surroundings(OVERCOMMIT | labels), providers=source.around("").providers)
+
+    record = Engine(registry()).review(manifest, around).record
+
+    reason = f"{kind}s could not be listed, and one may depend on this value"
+    assert bool(record.changes) == (kind not in withheld_for)
+    assert {each.why for each in record.withheld} == ({reason} if kind in withheld_for else set())
