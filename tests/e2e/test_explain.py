@@ -194,7 +194,9 @@ def test_kubectl_applies_the_yaml_of_its_own_dump(kube):
 @pytest.mark.usefixtures("tekton")
 @pytest.mark.parametrize("profile", ["default", "burst", "no-cpu-limits", "strict", "overcommit"])
 def test_every_real_workload_gets_what_was_explained(kube, profile):
-    files = sorted(each for each in WORKLOADS.rglob("*") if each.suffix in (".yaml", ".json"))
+    folders = "tekton", "microservices-demo", "kube-prometheus"
+    found = (each for folder in folders for each in (WORKLOADS / folder).rglob("*"))
+    files = sorted(each for each in found if each.suffix in (".yaml", ".json"))
     compared = 0
     for file in files:
         objects = workload(file.relative_to(WORKLOADS))

@@ -75,7 +75,7 @@ class SpareJob(Job):
         deadline = time.monotonic() + _ACTING_SECONDS
         for offer in decision.offers:
             if time.monotonic() < deadline:
-                (self._log if self._dry_run else self._write)(offer)
+                self._write(offer)
 
     def _snapshot(self) -> ClusterState:
         self._acting_since = self._acting_since or time.time()
@@ -90,13 +90,14 @@ class SpareJob(Job):
             self._would_offer = {node.ref.uid: node.offered for node in nodes}
         return ClusterState(time.time(), nodes, self._pods(), samples, self._acting_since)
 
-    def _log(self, offer: Offer) -> None:
-        self._would_offer[offer.node.ref.uid] = offer.amount
-        metrics.OFFERS.inc()
-        log.info("would offer", extra=_about(offer))
-
     def _write(self, offer: Offer) -> None:
         node, amount = offer
+        about = fields(node=node.ref.name, offer=str(amount or NOTHING))
+        if self._dry_run:
+            self._would_offer[node.ref.uid] = amount
+            metrics.OFFERS.inc()
+            log.info("would offer", extra=about)
+            return
         values = dict.fromkeys(SPARE.values()) if amount is None else amount.as_spare()
         # The scheduler reads allocatable, and the kubelet works that out from capacity.
         patch = {"status": {"capacity": values, "allocatable": values}}
@@ -107,17 +108,13 @@ class SpareJob(Job):
                 metrics.note_failure("offer", "cannot write an offer", error, node=node.ref.name)
             return
         metrics.OFFERS.inc()
-        log.debug("offered", extra=_about(offer))
+        log.debug("offered", extra=about)
         if amount is None:
             message = "The node no longer matches the node selector, so it offers no spare capacity"
             self._events.note(node.ref, "SpareCapacityRemoved", message)
         elif node.offered is None:
             message = f"The node now offers its spare capacity, which at present is {amount}"
             self._events.note(node.ref, "SpareCapacityOffered", message)
-
-
-def _about(offer: Offer) -> dict[str, object]:
-    return fields(node=offer.node.ref.name, offer=str(offer.amount or NOTHING))
 
 
 def _publish_totals(decision: Decision) -> None:

@@ -47,10 +47,9 @@ def as_sent(workload: Template, surroundings: Surroundings, inputs: Inputs) -> J
     defaulted = with_limit_range_defaults(defaulted, surroundings.limit_ranges)
     write_amounts(spec, differences(written, defaulted))
 
-    if spec.get("priority") is None and (
-        found := surroundings.priority(written.priority.class_name)
-    ):
-        spec |= zip(("priorityClassName", "priority", "preemptionPolicy"), found, strict=True)
+    priority = surroundings.priority(written.priority.class_name)
+    if priority and spec.get("priority") is None:
+        spec |= zip(("priorityClassName", "priority", "preemptionPolicy"), priority, strict=True)
     if runtime_class := inputs.runtime_classes.get(spec.get("runtimeClassName") or ""):
         scheduling = runtime_class.get("scheduling") or {}
         selector = (spec.get("nodeSelector") or {}) | (scheduling.get("nodeSelector") or {})

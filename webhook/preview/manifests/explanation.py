@@ -115,7 +115,7 @@ def _remarks(outcome: Outcome, before: Pod, earlier: Record) -> Iterator[str]:
         elif outcome.record:
             yield f"--set {ENFORCE_PERCENT}=100 shows the sizes that it would get"
     for key in outcome.unanswered:
-        yield f"add {key.kind} {key.name} to the input; in a cluster podfit would read it"
+        yield f"add {key.kind} {key.name} to the input; the sizes may depend on it"
 
 
 def _record_between(before: Pod, after: Pod, record: Record) -> Record:
