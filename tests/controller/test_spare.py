@@ -29,7 +29,6 @@ SPARE = {
     "enabled": True,
     "nodeSelector": "spare=yes",
     "reclaimThreshold": 0.75,
-    "interval": "300ms",
 }
 IDLE, BUSY, FULL = ("1", "512Mi"), ("4", "512Mi"), ("1", "2000Mi")
 TIER = {"tier": "opportunistic"}
@@ -38,7 +37,7 @@ PROBE = pod(container("app", "1"), annotations=TIER)
 
 @pytest.fixture(scope="module")
 def release(plane, tmp_path_factory):
-    values = {"controller": {"spareCapacity": SPARE}}
+    values = {"controller": {"interval": "300ms", "spareCapacity": SPARE}}
     with Release(plane, tmp_path_factory.mktemp("spare"), values) as release:
         release.start()
         yield release
