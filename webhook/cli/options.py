@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from webhook.runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from policies.core.engine.review import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -18,8 +23,30 @@ def option(flag: str, **attributes: Any) -> Callable[[Command], Command]:
     return click.option(flag, envvar=variable, show_envvar=True, **attributes)
 
 
+def completer(names: Callable[["Engine"], list[str]]) -> Callable[..., list[str]]:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        from webhook.config.file import load_engine
+
+        try:
+            engine = load_engine(context.params.get("config"))
+        except UserError:
+            return []
+        return [name for name in names(engine) if name.startswith(typed)]
+
+    return complete
+
+
+def output(*formats: str) -> Callable[[Command], Command]:
+    choice = click.Choice(formats, case_sensitive=False)
+    return click.option("-o", "--output", type=choice, default=formats[0], help="Output format.")
+
+
 config = option("--config", type=FILE, help="File with profiles and rules.")
 kubeconfig = option("--kubeconfig", metavar="FILE", help="The cluster to use.")
+context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+all_namespaces = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Look at every namespace."
+)
 host = option("--host", default="", show_default="every address", help="Address to listen on.")
 admin_port = option("--admin-port", type=PORT, default=8080, help="Port for probes and metrics.")
 log_level = option(
@@ -27,4 +54,18 @@ log_level = option(
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
     help="The least important lines to log.",
+)
+profile = click.option(
+    "--profile",
+    metavar="NAME",
+    help="Try this profile in every namespace.",
+    shell_complete=completer(lambda engine: list(engine.config.profiles)),
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Try a setting, as if it were a namespace label. Repeatable.",
+    shell_complete=completer(lambda engine: sorted(engine.registry.keys)),
 )

@@ -3,8 +3,7 @@
 import json
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import click
@@ -13,7 +12,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from policies.core.text import printable
-from webhook.runtime.progress import Progress
 
 Tone = Literal["plain", "strong", "faint", "good", "warning", "bad"]
 
@@ -75,18 +73,6 @@ def table(
     for row in cells:
         grid.add_row(*row)
     draw(grid, indent=indent, at_least=others + widths[wrapping])
-
-
-@contextmanager
-def progress(what: str) -> Iterator[Progress]:
-    """A bar on standard error, if that is a terminal."""
-    from rich.progress import BarColumn, MofNCompleteColumn
-    from rich.progress import Progress as Bar
-
-    console, columns = Console(stderr=True), (what, BarColumn(), MofNCompleteColumn())
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(what, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def complain(message: str) -> None:

@@ -15,6 +15,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from policies.core.text import printable, shortened
+from webhook.runtime.errors import UserError
 
 _CONNECT_SECONDS = 5
 # For one request, from its start to the last byte of its answer.
@@ -29,7 +30,7 @@ _HEADER_NAME = re.compile(r"[-\w!#$%&'*+.^`|~]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]+")
 
 
-class PrometheusError(Exception):
+class PrometheusError(UserError):
     """The server cannot be used, or a query failed. The message never holds a credential."""
 
 
