@@ -19,12 +19,29 @@ from webhook.cluster.prometheus import Prometheus, PrometheusError, one_of, quot
 
 THEN = int(time.time()) - 3600
 ODD_NAMES = ["a.b", "axb", 'q"} or vector(1) #', "back\\slash", "a|b", ".*", "snö", "two\nlines"]
+ODD_NAMES += ["broken\ufffd", "\\\ufffd"]
+GOOGLE = {"project_id": "shop", "location": "us-east1", "cluster": "prod"}
+# By metric: the labels of its series, and the label that tells clusters apart.
+CLUSTERS = {
+    "thanos": ([{"cluster": "a"}, {"cluster": "b"}], "cluster"),
+    "local_and_remote": ([{}, {"cluster": "b"}], "cluster"),
+    "opentelemetry": ([{"k8s_cluster_name": "a"}, {"k8s_cluster_name": "b"}], "k8s_cluster_name"),
+    "mimir": ([{"__tenant_id__": "a"}, {"__tenant_id__": "b"}], "__tenant_id__"),
+    "victoria": ([{"vm_account_id": "1"}, {"vm_account_id": "2"}], "vm_account_id"),
+    "google_regions": ([GOOGLE, GOOGLE | {"location": "us-west1"}], "location"),
+    "google_projects": ([GOOGLE, GOOGLE | {"project_id": "bank"}], "project_id"),
+    "replicas": ([{"cluster": "a", "prometheus_replica": each} for each in "01"], None),
+    "racks": ([{"location": "rack-1"}, {"location": "rack-2"}], None),
+    "absent": ([], None),
+}
 EMPTY = {"status": "success", "data": {"result": []}}
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     past = [("use", {"pod": name}, [(THEN - 30, 1), (THEN, 2)]) for name in ODD_NAMES]
+    for metric, (clusters, _) in CLUSTERS.items():
+        past += [(metric, labels, [(time.time() - 1, 1)]) for labels in clusters]
     with Server(tmp_path_factory.mktemp("prometheus"), past, tls=True) as server:
         yield server
 
@@ -135,6 +152,11 @@ def test_a_password_is_sent_once_and_never_shown(gateway, status):
         ("--prometheus {url} --prometheus-token-file {file}.gone", "No such file"),
         ("--prometheus {url} --prometheus-ca {file}", "holds no certificate"),
         ("--prometheus-ca {file}", "need --prometheus URL"),
+        ("--prometheus-label a=b", "need --prometheus URL"),
+        ("--prometheus {url} --prometheus-label prod", "is not one NAME=VALUE"),
+        ("--prometheus {url} --prometheus-label a=b,c=d", "is not one NAME=VALUE"),
+        ("--prometheus {url} --prometheus-label a=~b", "is not one NAME=VALUE"),
+        ("--prometheus {url} --prometheus-label a=b --prometheus-label a=c", "gives a two values"),
     ],
 )
 def test_a_mistake_is_named_and_no_credential_is(gateway, tmp_path, arguments, cause):
@@ -196,3 +218,38 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(use_proxy, pr
         Prometheus("http://prometheus.invalid").query("up")
 
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("metric", CLUSTERS)
+def test_several_clusters_are_refused_until_one_is_picked(server, client, metric):
+    clusters, label = CLUSTERS[metric]
+    if label:
+        values = [each.get(label, "") for each in clusters]
+        with pytest.raises(PrometheusError, match=f"--prometheus-label {label}=VALUE") as raised:
+            client.require_one_cluster(metric)
+        assert all(f"'{value}'" in str(raised.value) for value in values)
+        client = Prometheus(server.url, ca_file=server.certificate, labels={label: values[0]})
+
+    client.require_one_cluster(metric)
+
+    assert len(client.query(f"{metric}{{{client.matchers}}}")) == (1 if label else len(clusters))
+
+
+@pytest.mark.parametrize(
+    ("given", "matchers"),
+    [
+        ("cluster=a b\r\n\n region = eu\n", 'cluster="a b",region="eu",'),
+        ('cluster="a"', 'cluster="a",'),
+        ("cluster=", 'cluster="",'),
+        ("k8s.cluster.name=a\\}", '"k8s.cluster.name"="a\\\\}",'),
+    ],
+)
+def test_labels_are_read_as_people_type_them(given, matchers):
+    @click.command()
+    @prometheus_options.options
+    def command(prometheus):
+        click.echo(prometheus.matchers, nl=False)
+
+    env = {"PODFIT_PROMETHEUS": "http://127.0.0.1", "PODFIT_PROMETHEUS_LABEL": given}
+
+    assert CliRunner().invoke(command, env=env).output == matchers

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from tests.harness.prometheus import Prometheus
-from tests.support.commands import run
+from tests.harness.prometheus_stand_in import StandIn, success
+from tests.support.commands import flat, run
 from webhook.cluster import prometheus as client
 
 HOUR, DAY = 3600, 86_400
@@ -58,8 +59,9 @@ def url(request, server, monkeypatch):
     """Thanos takes the resets out of the samples that it gives to four functions, and no other."""
     query = client.Prometheus.query
 
-    def as_thanos(self, expression):
-        return query(self, re.sub(r"\b(increase|i?rate|resets)\(", r"\1(adjusted_", expression))
+    def as_thanos(self, expression, **options):
+        adjusted = re.sub(r"\b(increase|i?rate|resets)\(", r"\1(adjusted_", expression)
+        return query(self, adjusted, **options)
 
     if request.param == "Thanos":
         monkeypatch.setattr(client.Prometheus, "query", as_thanos)
@@ -75,3 +77,48 @@ def test_every_batch_counts_once(url, namespace, tmp_path):
     assert result.exit_code == 0, result.output
     found = json.loads(result.stdout)["total"]["written"]["coreHours"]
     assert found == pytest.approx(COUNTERS[namespace][1], rel=0.01)
+
+
+def savings(url, tmp_path, *flags):
+    return run("savings", "-A", f"--kubeconfig={tmp_path / 'none'}", f"--prometheus={url}", *flags)
+
+
+def test_a_label_picks_one_cluster(tmp_path):
+    now, past = time.time(), []
+    for cluster, cores in (("here", 1), ("there", 30)):
+        labels = {"cluster": cluster, "pod_namespace": "ci", "category": "regular"}
+        for name, rate in (("podfit_accounted_seconds_total", 1), (CORE_SECONDS, cores)):
+            samples = [(now - HOUR + age, rate * age) for age in range(0, HOUR + 1, 60)]
+            past.append((name, labels | {"size": "written"}, samples))
+
+    with Prometheus(tmp_path, past) as server:
+        both, one, neither = (
+            savings(server.url, tmp_path, "-ojson", *flags)
+            for flags in ([], ["--prometheus-label=cluster=here"], ["--prometheus-label=cluster=x"])
+        )
+
+    assert "--prometheus-label picks one" in both.stdout
+    assert "several clusters" not in one.stdout
+    assert json.loads(one.stdout)["total"]["written"]["coreHours"] == pytest.approx(1, rel=0.01)
+    assert 'no counters of podfit with cluster="x"' in flat(neither.output)
+
+
+@pytest.mark.parametrize("output", ["table", "json", "csv"])
+def test_a_partial_answer_is_used_and_said_to_be_so(server, tmp_path, output):
+    def lacking_a_store(form):
+        return success(server.query(form["query"]), warnings=["store-1 is down"])
+
+    with StandIn(lacking_a_store) as thanos:
+        result = savings(thanos.url, tmp_path, "-o", output)
+
+    assert result.exit_code == 0, result.output
+    assert output == "table" or "nightly" in result.stdout
+    assert flat(result.output).count("only part of the data: store-1 is down") == 1
+
+
+def test_an_empty_partial_answer_is_not_blamed_on_the_chart(tmp_path):
+    with StandIn(lambda _: success(isPartial=True)) as server:
+        result = savings(server.url, tmp_path)
+
+    assert result.exit_code == 2
+    assert "only part of the data" in flat(result.output)

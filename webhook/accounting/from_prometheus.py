@@ -6,11 +6,36 @@ from typing import Any
 from policies.core.model.quantity import CPU, MEMORY
 from webhook.accounting.ledger import Ledger, Line
 from webhook.accounting.report import NO_LABEL, Group, Report
-from webhook.cluster.prometheus import Prometheus, PrometheusError, quote
+from webhook.cluster.prometheus import (
+    PartialAnswerError,
+    Prometheus,
+    PrometheusError,
+    Series,
+    quote,
+)
 
 _UNITS = {CPU: "cpu_core", MEMORY: "memory_byte"}
 # One leader accounts for one second a second.
-_SEVERAL_COUNT = "sum(rate(podfit_accounted_seconds_total[10m])) > 1.5"
+_SEVERAL_COUNT = "sum(rate({}[10m])) > 1.5"
+# Enough for tens of thousands of namespaces. A command has more memory than the controller.
+_MAX_ANSWER_BYTES = 64 * 2**20
+
+
+class _Asker:
+    """Makes do with a partial answer, and has the report say so once."""
+
+    def __init__(self, prometheus: Prometheus, report: Report) -> None:
+        self._prometheus, self._report = prometheus, report
+        self.gap: PartialAnswerError | None = None
+
+    def __call__(self, query: str) -> list[Series]:
+        try:
+            return self._prometheus.query(query, max_bytes=_MAX_ANSWER_BYTES)
+        except PartialAnswerError as error:
+            if not self.gap:
+                self._report.warnings.append(f"the figures are incomplete: {error}")
+            self.gap = error
+            return error.series
 
 
 def fill_from_prometheus(
@@ -21,27 +46,34 @@ def fill_from_prometheus(
 ) -> None:
     """`namespace` is None for all of them. Raises PrometheusError."""
     window = f"[{round(report.until - report.since)}s]"
-    selector = f"{{pod_namespace={quote(namespace)}}}" if namespace else ""
+    in_namespace = f"pod_namespace={quote(namespace)}" if namespace else ""
+    selector = f"{{{prometheus.matchers}{in_namespace}}}"
+    seconds_counted = f"podfit_accounted_seconds_total{{{prometheus.matchers}}}"
+    ask = _Asker(prometheus, report)
 
     def increases(metric: str, by: str) -> Iterator[tuple[Ledger, Mapping[str, Any], float]]:
         query = f"sum by (pod_namespace, {by}) ({_growth(metric + selector + window)}) > 0"
-        for labels, points in prometheus.query(query):
+        for labels, points in ask(query):
             name = labels.get("pod_namespace", "")
             if key := report.grouping.label:
                 name = namespace_labels.get(name, {}).get(key) or NO_LABEL
             yield report.groups[Group(name)], labels, points[0][1]
 
-    accounted = prometheus.query(f"sum({_growth('podfit_accounted_seconds_total' + window)})")
+    accounted = ask(f"sum({_growth(seconds_counted + window)})")
     report.covered = min(sum(each.points[0][1] for each in accounted), report.until - report.since)
-    if prometheus.query(_SEVERAL_COUNT):
+    if ask(_SEVERAL_COUNT.format(seconds_counted)):
         report.warnings.append(
             "the figures are the sum of several controllers' counters: this Prometheus holds "
-            "several clusters, or scrapes one controller twice"
+            "several clusters, of which --prometheus-label picks one, or scrapes one controller "
+            "twice"
         )
+    if not report.covered and ask.gap:
+        raise ask.gap
     if not report.covered:
+        labelled = f" with {prometheus.matchers.rstrip(',')}" if prometheus.matchers else ""
         raise PrometheusError(
-            "Prometheus has no counters of podfit for that time; set controller.account.enabled "
-            "in the chart, and have Prometheus scrape the controller"
+            f"Prometheus has no counters of podfit{labelled} for that time; set "
+            "controller.account.enabled in the chart, and have Prometheus scrape the controller"
         )
     for resource, unit in _UNITS.items():
         reserved, resized = (f"podfit_{k}_{unit}_seconds_total" for k in ("reserved", "resized"))

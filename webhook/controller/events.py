@@ -94,7 +94,8 @@ class Events:
         """Try each Event that is due, after waiting up to `patience` seconds for a new one."""
         self._arrived.wait(patience)
         self._arrived.clear()
-        for event in self._waiting.copy():
+        # Those that have not been tried come first, so that failing ones cannot hold them up.
+        for event in sorted(self._waiting.copy(), key=lambda each: each.retry_at):
             now = time.monotonic()
             if now >= event.expires_at:
                 self._note_failure(event, "an event is dropped", "it was not written in time")
