@@ -9,9 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from policies.core.model.pod import Pod
-from policies.core.model.workload import controller_of
 from policies.core.settings.rules import Rule
-from policies.core.systems import workload_of
+from policies.core.systems import names_of
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 _FACTS_REMEMBERED = 8192
@@ -100,9 +99,8 @@ def requested_resources(pod: Pod) -> Iterator[str]:
 
 
 def _owners(pod: Pod) -> Iterator[str]:
-    for owner in (workload_of(pod), controller_of(pod)):
-        if owner:
-            yield f"{owner.kind.lower()}/{owner.name}"
+    for owner in names_of(pod):
+        yield f"{owner.kind.lower()}/{owner.name}"
 
 
 def _mask(flags: Iterable[bool]) -> int:

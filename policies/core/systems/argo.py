@@ -8,27 +8,31 @@ import orjson
 
 from policies.core.model.pod import Container, Pod
 from policies.core.model.workload import Workload
-from policies.core.systems.system import Steps, StepsError, System, without_run_suffix
+from policies.core.systems.system import Steps, StepsError, System, typed_suffix, without_run_suffix
 
 _NODE_HASH = re.compile(r"-[0-9]+$")
+# In a node's name, the place of a group of steps, and the item of a loop or the number of a retry.
+_NODE_INDEX = re.compile(r"\[[0-9]+\]|\([^()]*\)")
+_RUN_LABEL = "workflows.argoproj.io/workflow"
 _MISSHAPEN = "it does not have the shape of a template"
 
 
 class Argo(System):
     order = 20
+    goes_by_owner_too = False
 
     def workload(self, pod: Pod) -> Workload | None:
-        def label(name: str) -> str:
-            return pod.labels.get(f"workflows.argoproj.io/{name}", "")
-
-        if not (run := label("workflow")):
+        if not (run := pod.labels.get(_RUN_LABEL)):
             return None
-        named = label("workflow-template") or label("cluster-workflow-template")
-        workflow = named or without_run_suffix(run)
-        # Argo names a pod WORKFLOW-TEMPLATE-HASH, or just WORKFLOW if it has only one.
-        name = _NODE_HASH.sub("", str(pod.metadata.get("name") or ""))
-        template = name.removeprefix(f"{run}-") if name.startswith(f"{run}-") else ""
+        workflow, template = _workflow_template(pod) or without_run_suffix(run), _template(pod, run)
         return Workload("Workflow", f"{workflow}.{template}" if template else workflow)
+
+    def variant(self, pod: Pod) -> Sequence[str]:
+        run = pod.labels[_RUN_LABEL]
+        return (
+            "" if _workflow_template(pod) else typed_suffix(run),
+            "" if _template(pod, run) else _node_path(pod, run),
+        )
 
     def graph(self, pod: Pod) -> Steps:
         # Which container holds the variable depends on Argo's version.
@@ -39,6 +43,25 @@ class Argo(System):
             return parse_graph(variable.get("value") or "offloaded", apps) if variable else Steps()
         except StepsError as error:
             raise StepsError(f"the Argo template cannot be used: {error}") from None
+
+
+def _workflow_template(pod: Pod) -> str | None:
+    """Argo labels the Workflow with this. A pod has it only through `podMetadata`."""
+    return pod.labels.get("workflows.argoproj.io/workflow-template") or pod.labels.get(
+        "workflows.argoproj.io/cluster-workflow-template"
+    )
+
+
+def _template(pod: Pod, run: str) -> str:
+    """A pod is named RUN-TEMPLATE-HASH, but RUN-HASH if that is inline or POD_NAMES is v1."""
+    name = _NODE_HASH.sub("", str(pod.metadata.get("name") or ""))
+    return name.removeprefix(f"{run}-") if name.startswith(f"{run}-") else ""
+
+
+def _node_path(pod: Pod, run: str) -> str:
+    """`load.fetch` for the node `RUN[1].load(0:eu).fetch`. Empty for a workflow's only pod."""
+    node = pod.annotations.get("workflows.argoproj.io/node-name") or pod.metadata.get("name")
+    return _NODE_INDEX.sub("", str(node or "").removeprefix(run)).lstrip(".-")
 
 
 def parse_graph(text: str, containers: Mapping[str, Container]) -> Steps:

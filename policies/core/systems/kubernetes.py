@@ -1,18 +1,13 @@
 """Kubernetes' own controllers, those that work like them, and pods that have none."""
 
-import re
-
 from policies.core.model.pod import Pod
-from policies.core.model.workload import Workload, controller_of
-from policies.core.systems.system import RANDOM, System, literal
+from policies.core.model.workload import Workload, owner_of
+from policies.core.systems.system import RANDOM, REPLICA_SUFFIX, System, literal
 
-# A CronJob names its Jobs by the minute since 1970. Dates such as 20260131 are below this range.
-_CRON_SUFFIX = re.compile(r"-(?:2[5-9]|[3-9][0-9])[0-9]{6}$")
-# By the kind that manages a ReplicaSet, the label with the hash that ends the ReplicaSet's name.
-_HASH_LABELS = {"Rollout": "rollouts-pod-template-hash", "Deployment": "pod-template-hash"}
 # By the workload's kind, what follows its name in the names of its pods.
 _POD_SUFFIXES = {
-    **dict.fromkeys(_HASH_LABELS, f"-{RANDOM}{{6,10}}-{RANDOM}{{5}}"),
+    "Deployment": REPLICA_SUFFIX,
+    "Rollout": REPLICA_SUFFIX,
     "DaemonSet": f"-{RANDOM}{{5}}",
     "StatefulSet": "-[0-9]+",
 }
@@ -21,20 +16,11 @@ _POD_SUFFIXES = {
 class Kubernetes(System):
     # It knows every pod, so it comes last.
     order = 100
+    # The workload is the owner already.
+    goes_by_owner_too = False
 
     def workload(self, pod: Pod) -> Workload:
-        if (owner := controller_of(pod)) is None:
-            prefix = str(pod.metadata.get("generateName") or "").rstrip("-.")
-            return Workload("Pod", prefix or str(pod.metadata.get("name") or ""))
-        if owner.kind == "ReplicaSet":
-            for kind, label in _HASH_LABELS.items():
-                if label in pod.labels and owner.name.endswith(suffix := f"-{pod.labels[label]}"):
-                    return Workload(kind, owner.name.removesuffix(suffix))
-        if owner.kind == "Job" and _CRON_SUFFIX.search(owner.name):
-            return Workload("CronJob", _CRON_SUFFIX.sub("", owner.name))
-        if config := pod.annotations.get("openshift.io/deployment-config.name"):
-            return Workload("DeploymentConfig", config)
-        return owner
+        return owner_of(pod)
 
     def past_pods(self, workload: Workload) -> str | None:
         suffix = _POD_SUFFIXES.get(workload.kind)

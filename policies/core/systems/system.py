@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from policies.core.apiserver.surroundings import Surroundings
@@ -12,8 +12,18 @@ from policies.core.model.workload import Workload, controller_of
 
 # What generated names and template hashes are made of.
 RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+# What follows the name of a Deployment in the names of its pods.
+REPLICA_SUFFIX = f"-{RANDOM}{{6,10}}-{RANDOM}{{5}}"
 # `generateName` ends a name with five of those, and a CronWorkflow with the Unix time.
 _RUN_SUFFIX = re.compile(rf"(?:-?{RANDOM}{{5}}|-[0-9]{{10}})$")
+# Only the pod's owner knows whether its name was generated. These are far likelier to have been
+# typed, as in `db-https`, and chance puts one in about 1 of 300 generated names.
+_ABBREVIATION = re.compile(
+    "http|html|smtp|snmp|dhcp|grpc|mqtt|mgmt|btrfs|sql|ftp|ssh|ssl|tls|dns|nfs|xml|csv|pdf|bkp"
+    "|k8s|gcp|gcs"
+)
+# In `System.controllers`, stands for a pod that has none.
+NO_CONTROLLER = ""
 
 
 class StepsError(ValueError):
@@ -59,10 +69,19 @@ class System(ABC):
 
     # The first system that knows a pod is its system.
     order: ClassVar[int] = 50
+    # The kinds that directly manage its pods, so that it takes no others for their labels.
+    # None for any kind.
+    controllers: ClassVar[Collection[str] | None] = None
+    # Whether a rule's `owners` knows its pods by their Kubernetes owner too, such as `Pod`.
+    goes_by_owner_too: ClassVar[bool] = True
 
     @abstractmethod
     def workload(self, pod: Pod) -> Workload | None:
         """The same for every run of one job. None for a pod of another system."""
+
+    def variant(self, pod: Pod) -> Sequence[str]:
+        """What tells apart different jobs under that name. Empty entries are left out."""
+        return ()
 
     def past_pods(self, workload: Workload) -> str | None:
         """A regular expression for the names of its pods, by which Prometheus finds gone ones."""
@@ -90,6 +109,12 @@ class System(ABC):
 
 def without_run_suffix(name: str) -> str:
     return _RUN_SUFFIX.sub("", name) or name
+
+
+def typed_suffix(name: str) -> str:
+    """What `without_run_suffix` takes off this name, if that looks chosen by a person."""
+    suffix = name.removeprefix(without_run_suffix(name)).lstrip("-")
+    return suffix if _ABBREVIATION.search(suffix) else ""
 
 
 def literal(name: str) -> str:

@@ -1,5 +1,6 @@
 """Tekton Pipelines. A TaskRun is one pod, whose steps wait for each other."""
 
+import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
@@ -18,27 +19,41 @@ from policies.core.model.quantity import (
 from policies.core.model.resources import SIDES
 from policies.core.model.times import usable_time
 from policies.core.model.workload import Workload
-from policies.core.systems.system import Division, StepReport, System, without_run_suffix
+from policies.core.systems.system import (
+    Division,
+    StepReport,
+    System,
+    typed_suffix,
+    without_run_suffix,
+)
 
 TASK_RUN = "TaskRun"
+_REPOSITORY_LABEL = "pipelinesascode.tekton.dev/repository"
+# A matrix names its TaskRuns RUN-TASK-0, RUN-TASK-1 and so on.
+_LEG = re.compile(r"-[0-9]{1,4}$")
 
 
 class Tekton(System):
     order = 10
+    goes_by_owner_too = False
 
     def workload(self, pod: Pod) -> Workload | None:
-        def label(name: str) -> str:
-            return pod.labels.get(f"tekton.dev/{name}", "")
-
-        def lasting(name: str, run: str) -> str:
-            # A Task or Pipeline that is written inside its run is labelled with the run's name.
-            return without_run_suffix(run) if name in ("", run) else name
-
-        if not label("taskRun"):
+        if not pod.labels.get("tekton.dev/taskRun"):
             return None
-        if step := label("pipelineTask"):
-            return Workload("Task", f"{lasting(label('pipeline'), label('pipelineRun'))}.{step}")
-        return Workload("Task", lasting(label("task") or label("clusterTask"), label("taskRun")))
+        name, is_of_run = _definition(pod)
+        name = without_run_suffix(name) if is_of_run else name
+        task = _label(pod, "pipelineTask")
+        return Workload("Task", f"{name}.{task}" if task else name)
+
+    def variant(self, pod: Pod) -> Sequence[str]:
+        name, is_of_run = _definition(pod)
+        task, run = _label(pod, "pipelineTask"), _label(pod, "taskRun")
+        leg = _LEG.search(run) if task and not run.endswith(f"-{task}") else None
+        return (
+            typed_suffix(name) if is_of_run else "",
+            pod.labels.get(_REPOSITORY_LABEL, ""),
+            f"leg{leg[0]}" if leg else "",
+        )
 
     def steps(self, pod: Pod) -> Sequence[Container]:
         return pod.tekton_steps
@@ -73,6 +88,20 @@ def task_run_key(pod: Pod) -> Key[Json] | None:
     if (owner := pod.owner(TASK_RUN)) is None:
         return None
     return Key(TASK_RUN, *(str(owner.get(field) or "") for field in ("name", "apiVersion", "uid")))
+
+
+def _label(pod: Pod, name: str) -> str:
+    return pod.labels.get(f"tekton.dev/{name}", "")
+
+
+def _definition(pod: Pod) -> tuple[str, bool]:
+    """The name of the pod's Pipeline or Task, and whether that is just the name of its run."""
+    if _label(pod, "pipelineTask"):
+        name, run = _label(pod, "pipeline"), _label(pod, "pipelineRun")
+    else:
+        name, run = _label(pod, "task") or _label(pod, "clusterTask"), _label(pod, "taskRun")
+    # A Task or Pipeline that is written inside its run is labelled with the run's name.
+    return name or run, name in ("", run)
 
 
 def _of_limit_range(
