@@ -21,7 +21,7 @@ from tests.support.usage import ended, history_of, scraped, status_with
 
 RIGHT_SIZE = ("--set", "right-size=true")
 WEB = pod(container("app", "2", "4Gi"))
-JOB = pod(container("app", "1", "2Gi"), restartPolicy="Never")
+JOB = pod(container("app", "1", "2Gi"), labels={"job": "report"}, restartPolicy="Never")
 MIB = 2**20
 
 
@@ -118,6 +118,15 @@ def test_past_use_shows_what_right_size_would_save(kube, team):
     assert 80 < job[1] < 256
     assert found["total"]["wouldSave"]["millicores"] == 3000 - service[0] - job[0]
     assert (found["total"]["missedPods"], found["warnings"]) == (0, [])
+
+
+def test_past_use_is_grouped_by_rules_that_are_newer_than_the_pods(kube, team, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("rules: [{name: ci, groupBy: {labels: [job]}}]")
+
+    found = figures(kube, *team, *RIGHT_SIZE, "--config", str(config))
+
+    assert 500 < after(found, "Group")[0] < 600
 
 
 def test_past_use_leaves_what_an_autoscaler_divides_by(kube, team):

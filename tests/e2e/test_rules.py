@@ -50,6 +50,8 @@ rules:
   - name: loggers
     match: {images: ["*/fluent-bit:*"]}
     set: {limit-ratio: {cpu: 9}}
+  - name: builds
+    groupBy: {labels: [build]}
   - name: mesh
     match: {containers: [istio-proxy]}
     skip: true

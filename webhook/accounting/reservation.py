@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from policies.core.model.autoscalers import Autoscaler
-from policies.core.model.workload import Workload
+from policies.core.model.workload import Workload, owner_of
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.trust import BOOST
 from policies.core.systems import workload_of
@@ -20,6 +20,8 @@ class Reservation(NamedTuple):
     uid: str
     namespace: str
     workload: Workload
+    # What an autoscaler would target.
+    owner: Workload
     footprint: Footprint
     start: float
     end: float
@@ -31,7 +33,7 @@ class Reservation(NamedTuple):
     def enter(
         self, ledger: Ledger, since: float, until: float, autoscalers: Sequence[Autoscaler]
     ) -> None:
-        """Add what the pod reserved between these times. `autoscalers` are its workload's."""
+        """Add what the pod reserved between these times. `autoscalers` are its owner's."""
         footprint, seconds = self.footprint, self.seconds_within(since, until)
         if footprint.misfit:
             ledger.unclaimed["misfit"] += seconds
@@ -50,10 +52,13 @@ def read_reservation(stored: StoredPod) -> Reservation | None:
     if not stored.pod.spec.get("nodeName"):
         return None
     footprint, status = footprint_of(stored), stored.status
+    workload, owner = workload_of(stored.pod), owner_of(stored.pod)
     return Reservation(
         stored.metadata["uid"],
         sys.intern(stored.metadata["namespace"]),
-        workload_of(stored.pod),
+        workload,
+        # The controller holds every pod, and most need only one copy of the name.
+        workload if owner == workload else owner,
         footprint,
         status.bound_at,
         status.finished_at,

@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+from policies.core.model.pod import Json
 from policies.core.stored.pod import StoredPod
 from policies.right_size.learned import read_learned
 from policies.right_size.naming import history_name
@@ -28,7 +29,7 @@ def audit_pods(
     progress: Progress,
 ) -> Audit:
     """Raises ApiError or PrometheusError."""
-    past_use = _read_past_use(prometheus, snapshot, selector, progress) if prometheus else {}
+    past_use = _read_past_use(prometheus, snapshot, trial, selector, progress) if prometheus else {}
     audit = Auditor(snapshot, installed, trial, past_use).run(selector, progress)
     # A saving of 0 must not pass for a finding if no measurement went into it.
     if not prometheus and trial and audit.lacks_histories:
@@ -49,11 +50,23 @@ def audit_pods(
 
 
 def _read_past_use(
-    prometheus: Prometheus, snapshot: Snapshot, selector: str | None, progress: Progress
+    prometheus: Prometheus,
+    snapshot: Snapshot,
+    trial: Trial,
+    selector: str | None,
+    progress: Progress,
 ) -> Histories:
     """The usage histories that the controller would have, made in memory."""
     now, pods = time.time(), list[ObservedPod]()
-    snapshot.visit_pods(lambda p: pods.append(read_observed_pod(StoredPod(p))), selector, progress)
+
+    def observe(manifest: Json) -> None:
+        stored = StoredPod(manifest)
+        # The rules may be newer than the pod, or podfit not installed yet.
+        around = snapshot.surroundings(stored.metadata["namespace"])
+        stored.pod = trial.engine.grouped(stored.pod, around)
+        pods.append(read_observed_pod(stored))
+
+    snapshot.visit_pods(observe, selector, progress)
     found = past_histories(prometheus, pods, now, partial(progress, "Reading past use"))
     return {
         (namespace, history_name(workload)): read_learned(history.manifest(namespace, now))

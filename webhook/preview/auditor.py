@@ -10,7 +10,7 @@ from policies.core.guard.owners import autoscalers_of
 from policies.core.model.pod import Json, Pod
 from policies.core.model.selectors import read_selector
 from policies.core.model.spare import is_opportunistic
-from policies.core.model.workload import Workload
+from policies.core.model.workload import Workload, owner_of
 from policies.core.record.annotation import RECORD_ANNOTATION
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.status import Status
@@ -101,7 +101,7 @@ class Auditor:
         # Without a trial, a pod that would not change now cannot have been missed.
         if within.mode == "enforce" and not left_out and (tally.changing or self._trial):
             tally = tally._replace(missed=self._was_missed(pod, actual))
-        self._audit.add(namespace, workload_of(pod), tally)
+        self._audit.add(namespace, workload_of(self._engine.grouped(pod, actual)), tally)
 
         self._note_remarks(namespace, outcome)
         if misfit := stored.believed.misfit:
@@ -115,8 +115,8 @@ class Auditor:
         if self._assumed_nodes and is_opportunistic(after):
             self._audit.warn(SPARE_ASSUMED)
         if around.quotas:
-            surge = self._surge_pods(around.namespace, workload := workload_of(pod))
-            self._forecast.add(around, Replicas(workload, pod, after, surge=surge))
+            surge = self._surge_pods(around.namespace, owner := owner_of(pod))
+            self._forecast.add(around, Replicas(owner, pod, after, surge=surge))
         self._audit.custom_owners.update(_custom_owners(pod))
         for shift in shifts(pod, after, autoscalers_of(pod, around)):
             self._audit.warn(f"in {around.namespace}, {shift}")
@@ -124,7 +124,7 @@ class Auditor:
     def _was_missed(self, pod: Pod, actual: Surroundings) -> bool:
         if RECORD_ANNOTATION in pod.annotations:
             return False
-        key = actual.namespace, history_key(pod).name
+        key = actual.namespace, history_key(self._engine.grouped(pod, actual)).name
         # The API server writes every time in UTC and to the second, so they sort as text.
         is_newer = self._snapshot.histories_since.get(key, "") >= pod.metadata["creationTimestamp"]
         then = with_histories(actual, {key: NO_HISTORY} if is_newer else {})

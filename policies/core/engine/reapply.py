@@ -6,6 +6,7 @@ from policies.core.engine.review import Edit
 from policies.core.model.parsing import read_pod
 from policies.core.record.annotation import RECORD_ANNOTATION, BrokenRecordError, read_record
 from policies.core.settings.selection import PREFIX
+from policies.core.systems import GROUP_ANNOTATION
 
 
 def keep_stored_sizes(manifest: object, stored_manifest: object) -> Edit | None:
@@ -38,4 +39,5 @@ def keep_stored_sizes(manifest: object, stored_manifest: object) -> Edit | None:
     # `kubectl replace` sends the manifest alone, which would lose what explains the sizes.
     markers = {key: value for key, value in stored.labels.items() if key.startswith(PREFIX)}
     replaced = RECORD_ANNOTATION not in incoming.annotations
-    return Edit(incoming, kept, {RECORD_ANNOTATION: text}, markers if replaced else {})
+    annotations = {k: stored.annotations.get(k) for k in (RECORD_ANNOTATION, GROUP_ANNOTATION)}
+    return Edit(incoming, kept, annotations, markers if replaced else {})

@@ -11,7 +11,7 @@ from policies.core.apiserver.surroundings import NEWEST_TESTED, Surroundings
 from policies.core.engine.asking import Failure
 from policies.core.engine.notes import lapsed_changes, notes_on
 from policies.core.engine.pipeline import Pipeline
-from policies.core.engine.summary import PodWithRecord, summarise
+from policies.core.engine.summary import PodWithRecord, annotation_room, summarise
 from policies.core.guard.admission import AdmissionCheck
 from policies.core.model.lookups import Key, Lookups
 from policies.core.model.parsing import UnreadableError, read_pod
@@ -29,6 +29,7 @@ from policies.core.settings.config import Config
 from policies.core.settings.pod_settings import PodSettings, Resolver
 from policies.core.settings.registry import Registry
 from policies.core.settings.selection import PREFIX, Mode, Problem, Selection
+from policies.core.systems import GROUP_ANNOTATION
 
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 # etcd refuses objects above 1.5 MiB, and the record and patch must not push a pod over that.
@@ -91,6 +92,10 @@ class Engine:
         """What a namespace's labels and a pod's annotations amount to, without rules."""
         return self._resolver.without_rules(labels, annotations or {}, namespace)
 
+    def grouped(self, pod: Pod, around: Surroundings) -> Pod:
+        """With the annotation that the rules' `groupBy` gives it, so that it has its workload."""
+        return self._resolver.grouped(pod, around.labels, around.namespace)
+
     def review(
         self, manifest: object, surroundings: Surroundings, at_most_bytes: int | None = None
     ) -> Outcome:
@@ -107,7 +112,8 @@ class Engine:
             return Outcome("off", received, received)
         if around.nodes.all_run_windows(received):
             received = replace(received, on_windows_nodes=True)
-        settings = self._resolver.for_pod(received, around.labels, around.namespace)
+        grouped = self.grouped(received, around)
+        settings = self._resolver.for_pod(grouped, around.labels, around.namespace)
         if settings.mode == "off":
             return _left_as_written(received, settings)
         if received.pod_level and around.kubernetes_version > NEWEST_TESTED:
@@ -121,7 +127,7 @@ class Engine:
             attempt = self._size_afresh(received, around, lookups, record_notes)
         except BrokenRecordError as error:
             attempt, record_notes = None, [f"ignored the annotation {RECORD_ANNOTATION}: {error}"]
-        written, settings, sized = attempt or self._size(received, settings, around, lookups, {})
+        written, settings, sized = attempt or self._size(grouped, settings, around, lookups, {})
         notes = list(notes_on(written, settings, sized.record))
         warnings = (
             *(problem.message for problem in settings.problems),
@@ -134,7 +140,7 @@ class Engine:
             written=written,
             sized=sized.pod,
             record=sized.record,
-            edit=self._edit(received, sized, settings.mode),
+            edit=self._edit(received, sized, settings.mode, around),
             warnings=as_warnings(warnings),
             problems=settings.problems,
             failures={s.policy.name: s.failure for s in sized.runs if s.failure is not None},
@@ -161,7 +167,7 @@ class Engine:
         if (text := received.annotations.get(RECORD_ANNOTATION)) is None:
             return None
         record = read_record(text)
-        written = undo(received, record, around)
+        written = self.grouped(undo(received, record, around), around)
         # Rules match the pod as written, so that both calls for one pod find the same ones.
         settings = self._resolver.for_pod(written, around.labels, around.namespace)
         if settings.mode == "off":
@@ -174,19 +180,30 @@ class Engine:
             notes += lapsed_changes(record, received, written, settings)
         return attempt
 
-    def _edit(self, received: Pod, sized: PodWithRecord, mode: Mode) -> Edit:
+    def _edit(self, received: Pod, sized: PodWithRecord, mode: Mode, around: Surroundings) -> Edit:
+        group = _group_edit(received, sized.pod, mode, around)
         if mode == "audit":
             # Any patch would have the API server fix these, and audit must change no size.
             if pod_level_defaults(received):
                 return Edit(received, received)
-            return Edit(received, received, {AUDIT_ANNOTATION: sized.record_text})
+            return Edit(received, received, {AUDIT_ANNOTATION: sized.record_text, **group})
         marked = {run.policy.marker for run in sized.runs if run.changed}
         return Edit(
             received,
             sized.pod,
-            {RECORD_ANNOTATION: sized.record_text, AUDIT_ANNOTATION: None},
+            {RECORD_ANNOTATION: sized.record_text, AUDIT_ANNOTATION: None, **group},
             {PREFIX + key: "true" if key in marked else None for key in self.registry.markers},
         )
+
+
+def _group_edit(
+    received: Pod, sized: Pod, mode: Mode, around: Surroundings
+) -> dict[str, str | None]:
+    group = sized.annotations.get(GROUP_ANNOTATION)
+    # Any patch has the API server fill in pod-level sizes, which a mere name must not cause.
+    if group == received.annotations.get(GROUP_ANNOTATION) or pod_level_defaults(sized):
+        return {}
+    return {GROUP_ANNOTATION: group if annotation_room(sized, mode, around) >= 0 else None}
 
 
 def _left_as_written(pod: Pod, settings: PodSettings, *notes: str) -> Outcome:

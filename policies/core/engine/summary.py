@@ -38,7 +38,7 @@ class PodWithRecord(NamedTuple):
 def summarise(
     written: Pod, runs: list[PolicyRun], settings: PodSettings, surroundings: Surroundings
 ) -> PodWithRecord:
-    room = _annotation_room(written, settings.mode, surroundings)
+    room = annotation_room(written, settings.mode, surroundings)
     while True:
         pod, record = _summary(written, runs, settings.left_alone, surroundings)
         text = record.dumps() if record else None
@@ -47,7 +47,7 @@ def summarise(
             return PodWithRecord(pod, record, text if fits else None, runs)
 
 
-def _annotation_room(pod: Pod, mode: Mode, surroundings: Surroundings) -> int:
+def annotation_room(pod: Pod, mode: Mode, surroundings: Surroundings) -> int:
     replaced = (AUDIT_ANNOTATION,) if mode == "audit" else (AUDIT_ANNOTATION, RECORD_ANNOTATION)
     others = sum(
         len(f"{key}{value}".encode())

@@ -6,16 +6,17 @@ from policies.core.apiserver.surroundings import Surroundings
 from policies.core.model.autoscalers import AUTOSCALERS, Autoscaler, autoscalers_key
 from policies.core.model.pod import Pod
 from policies.core.model.resources import Field
-from policies.core.model.workload import controller_of
+from policies.core.model.workload import controller_of, owner_of
 from policies.core.systems import origin_of
+from policies.core.systems.knative import Knative
 from policies.core.systems.kubernetes import Kubernetes
 
 
 def autoscalers_of(pod: Pod, around: Surroundings) -> list[Autoscaler]:
-    """Those of the pod's workload. Sorted, so that no reason depends on the order of reading."""
-    (system, workload), provide = origin_of(pod), around.providers.get(AUTOSCALERS)
-    found = provide(around.namespace, autoscalers_key(workload)) if provide else ()
-    if found and not (isinstance(system, Kubernetes) and controller_of(pod)):
+    """Those of the pod's owner. Sorted, so that no reason depends on the order of reading."""
+    provide = around.providers.get(AUTOSCALERS)
+    found = provide(around.namespace, autoscalers_key(owner_of(pod))) if provide else ()
+    if found and not (isinstance(origin_of(pod)[0], Kubernetes | Knative) and controller_of(pod)):
         # No autoscaler can aim at a bare pod or at a CI system's job, so none is assumed.
         found = [each for each in found if each.is_known]
     return sorted(found or (), key=lambda each: (each.kind, each.name))

@@ -2,11 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 from policies.core.model.pod import Pod
+from policies.core.model.workload import Workload
 from policies.core.plugin.policy import Policy
 from policies.core.settings.config import Config
 from policies.core.settings.matching import (
@@ -19,7 +22,7 @@ from policies.core.settings.pod_wide import PodWideSettings
 from policies.core.settings.registry import MODE, SKIP_CONTAINERS, Registry
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, Problem, Selection, own_entries, select
-from policies.core.systems import workload_of
+from policies.core.systems import GROUP_ANNOTATION, workload_of
 
 _SELECTIONS_REMEMBERED = 1024
 _NAMED_IN_SKIP_CONTAINERS = f"{PREFIX}{SKIP_CONTAINERS} names the container"
@@ -59,6 +62,7 @@ class Resolver:
         self._registry = registry
         self._config = config
         self._index = RuleIndex(config.rules)
+        self._grouping = RuleIndex([rule for rule in config.rules if rule.group_by])
         self._remembered = lru_cache(_SELECTIONS_REMEMBERED)(
             lambda labels, rules, asked: select(registry, config, dict(labels), {}, rules, asked)
         )
@@ -68,6 +72,18 @@ class Resolver:
     ) -> Selection:
         own_labels = self._own_labels(labels, namespace)
         return self._select(own_labels, self._overrides(annotations), (), frozenset())
+
+    def grouped(self, pod: Pod, labels: Mapping[str, str], namespace: str) -> Pod:
+        """With the group that the last fitting rule gives it, whatever group it came with."""
+        if GROUP_ANNOTATION in pod.annotations:
+            others = {k: text for k, text in pod.annotations.items() if k != GROUP_ANNOTATION}
+            pod = replace(pod, annotations=MappingProxyType(others))
+        for rule in reversed(self._grouping.matches(pod, namespace, labels).of_pod):
+            if values := rule.group_by and rule.group_by.values_of(pod):
+                group = Workload("Group", f"{rule.name}/{values}").shortened().name
+                annotations = {**pod.annotations, GROUP_ANNOTATION: group}
+                return replace(pod, annotations=MappingProxyType(annotations))
+        return pod
 
     def for_pod(self, pod: Pod, labels: Mapping[str, str], namespace: str) -> PodSettings:
         own_labels, overrides = (

@@ -20,9 +20,10 @@ SKIP_CONTAINERS = "skip-containers"
 ENFORCE_PERCENT = "enforce-percent"
 CHANGES = "changes"
 WOULD_CHANGE = "would-change"
+GROUP = "group"
 POD_WIDE = frozenset(describe_settings(PodWideSettings))
 ENGINE_KEYS = POD_WIDE | {MODE, PROFILE, SKIP_CONTAINERS}
-_RESERVED = ENGINE_KEYS | {CHANGES, WOULD_CHANGE}
+_RESERVED = ENGINE_KEYS | {CHANGES, WOULD_CHANGE, GROUP}
 
 # From the weakest to the strongest.
 MODES = ("off", "audit", "enforce")
@@ -98,7 +99,7 @@ class Registry:
         )
         # Annotations that describe a pod and set nothing.
         declared = (name for policy in in_order for name in policy.annotations)
-        self.annotations = frozenset((CHANGES, WOULD_CHANGE, *declared)) - self.keys
+        self.annotations = frozenset((CHANGES, WOULD_CHANGE, GROUP, *declared)) - self.keys
         self.markers = tuple(policy.marker for policy in in_order if policy.marker)
         # By resource, the policy that a request for it turns on.
         self.by_resource = {r: policy.name for policy in in_order for r in policy.on_for_resources}

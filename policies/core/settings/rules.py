@@ -19,6 +19,7 @@ from typing_extensions import TypedDict
 
 from policies.core.model.selectors import Selector, is_label_value, read_selector
 from policies.core.plugin.policy_settings import BOOLEANS, SettingError
+from policies.core.settings.group_by import GroupBy
 from policies.core.settings.profiles import PROFILE_KEYS, Profile
 from policies.core.settings.registry import Registry
 from policies.core.settings.sections import (
@@ -109,6 +110,7 @@ class Rule(Section):
     settings: Profile = Field(default={}, alias="set")
     # False takes back an earlier rule's skip, and None has no say.
     skip: Annotated[bool | None, one_word_of(*BOOLEANS)] = None
+    group_by: Annotated[GroupBy | None, BeforeValidator(read_mapping)] = None
 
     # Rules are keys of caches on the path of every pod.
     __hash__, __eq__ = object.__hash__, object.__eq__
@@ -140,8 +142,11 @@ class Rule(Section):
         if not is_label_value(self.name):
             cause = "a rule needs a name of up to 63 letters, digits, dashes, dots and underscores"
             raise SettingError("name", cause)
-        if self.skip is None and not self.settings:
-            raise ValueError("it does nothing; give it `set` or `skip: true`")
+        if self.skip is None and not self.settings and not self.group_by:
+            raise ValueError("it does nothing; give it `set`, `groupBy` or `skip: true`")
+        if self.group_by and self.is_for_containers:
+            cause = "this concerns the whole pod, so a rule for containers or images cannot have it"
+            raise SettingError("groupBy", cause)
         if self.skip and self.settings:
             raise SettingError("set", "a rule that skips cannot set anything")
         for key in sorted(self.settings) if self.is_for_containers else ():

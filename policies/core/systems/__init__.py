@@ -32,12 +32,17 @@ def origin_of(pod: Pod) -> tuple[System, Workload]:
 
 
 def workload_of(pod: Pod) -> Workload:
-    """What the pod's annotation names, or else a rule's `groupBy`, or else its system."""
+    """What histories, rules, roll-outs and reports go by. Autoscalers go by `owner_of`."""
+    return named_workload(pod) or origin_of(pod)[1].shortened()
+
+
+def named_workload(pod: Pod) -> Workload | None:
+    """The workload that the pod's author has named, or else a rule's `groupBy`."""
     if named := pod.annotations.get(WORKLOAD_ANNOTATION, "").strip():
         return Workload("Workload", named).shortened()
     if group := pod.annotations.get(GROUP_ANNOTATION):
         return Workload("Group", group).shortened()
-    return origin_of(pod)[1].shortened()
+    return None
 
 
 def names_of(pod: Pod) -> set[Workload]:

@@ -17,7 +17,7 @@ REPLICA_SUFFIX = f"-{RANDOM}{{6,10}}-{RANDOM}{{5}}"
 # `generateName` ends a name with five of those, and a CronWorkflow with the Unix time.
 _RUN_SUFFIX = re.compile(rf"(?:-?{RANDOM}{{5}}|-[0-9]{{10}})$")
 # Only the pod's owner knows whether its name was generated. These are far likelier to have been
-# typed, as in `db-https`, and chance puts one in about 1 of 300 generated names.
+# typed, as in `db-https`, and chance puts one in about 1 of 450 generated names.
 _ABBREVIATION = re.compile(
     "http|html|smtp|snmp|dhcp|grpc|mqtt|mgmt|btrfs|sql|ftp|ssh|ssl|tls|dns|nfs|xml|csv|pdf|bkp"
     "|k8s|gcp|gcs"

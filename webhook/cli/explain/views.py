@@ -10,6 +10,7 @@ from policies.core.model.pod import Amounts, Container, Pod
 from policies.core.model.quantity import CPU, MEMORY, format_quantity
 from policies.core.model.resources import POD_LEVEL, SIDES, Field
 from policies.core.record.annotation import PRIORITY_FIELD, Record
+from policies.core.systems import named_workload
 from policies.core.text import counted
 from webhook.cli.terminal import complain, print_json, say, table
 from webhook.documents.kubectl_yaml import dump_documents
@@ -112,6 +113,8 @@ def _print_explanation(explanation: Explanation, only_changed: bool) -> None:
     }
     if explanation.replicas != 1:
         summary[f"Times {explanation.replicas}:"] = _compared(*_totals([explanation]))
+    if named := named_workload(explanation.outcome.written):
+        summary["Workload:"] = str(named)
     if explanation.outcome.rules:
         summary["Rules:"] = ", ".join(explanation.outcome.rules)
     for label, text in summary.items():

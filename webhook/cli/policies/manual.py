@@ -100,6 +100,8 @@ def _describe(rule: Rule) -> str:
     effects = {True: ["skips"], False: ["ends an earlier skip of"], None: []}[rule.skip]
     if rule.settings:
         effects.append(f"sets {_assignments(rule.settings)} for")
+    if rule.group_by:
+        effects.append(f"groups by {', '.join(rule.group_by.labels + rule.group_by.annotations)}")
     conditions = []
     for key, written in rule.match.items():
         if key in rule.selectors:

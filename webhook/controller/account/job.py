@@ -65,7 +65,7 @@ class AccountJob(Job):
         ledgers: dict[str, Ledger] = defaultdict(Ledger)
         for pod in pods.values():
             if pod.end > since:
-                autoscalers = self._autoscalers.find(pod.namespace, autoscalers_key(pod.workload))
+                autoscalers = self._autoscalers.find(pod.namespace, autoscalers_key(pod.owner))
                 pod.enter(ledgers[pod.namespace], since, until, autoscalers)
         return ledgers
 

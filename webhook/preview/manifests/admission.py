@@ -11,7 +11,7 @@ from policies.core.model.quantity import format_quantity
 from policies.core.model.resources import POD_LEVEL, Field
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.tekton.pod import with_defaults
-from webhook.preview.manifests.templates import Template
+from webhook.preview.manifests.templates import GENERATED_SUFFIX, Template
 from webhook.preview.sizes import differences, unscheduled
 
 # Stand-ins for the parts of a name that differ by revision, and by run of a CronJob.
@@ -61,7 +61,7 @@ def as_sent(workload: Template, surroundings: Surroundings, inputs: Inputs) -> J
 
 
 def _pod_metadata(workload: Template) -> dict[str, Any]:
-    """With the owner, name and labels by which `workload_of` knows the pod in a cluster."""
+    """With the owner, name and labels by which podfit knows the pod in a cluster."""
     metadata: dict[str, Any] = workload.template.get("metadata") or {}
     kind, name = workload.maker
     if kind == "Pod":
@@ -71,6 +71,8 @@ def _pod_metadata(workload: Template) -> dict[str, Any]:
         kind, name, labels = "ReplicaSet", f"{name}-{_HASH}", labels | {_HASH_LABELS[kind]: _HASH}
     elif kind == "CronJob":
         kind, name = "Job", f"{name}-{_MINUTE}"
+    elif kind == "Job" and not workload.given.metadata.get("name"):
+        name += GENERATED_SUFFIX
     elif kind == "DeploymentConfig":
         annotations = annotations | {"openshift.io/deployment-config.name": name}
         kind, name = "ReplicationController", f"{name}-1"

@@ -10,6 +10,8 @@ from policies.core.stored.status import Status
 from webhook.preview.manifests.given import Given
 from webhook.preview.manifests.shapes import check_spelling
 
+# Stands for the characters that the API server adds to a `generateName`.
+GENERATED_SUFFIX = "x7k2p"
 _TEMPLATE = ("spec", "template")
 _PATHS = {"Pod": (), "CronJob": ("spec", "jobTemplate", *_TEMPLATE)}
 # Knative adds this container to every pod, with this request unless it is configured otherwise.

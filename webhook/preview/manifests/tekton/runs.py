@@ -11,7 +11,7 @@ from policies.core.model.workload import Workload
 from policies.core.text import quoted
 from webhook.preview.manifests.given import Given, MissingReferenceError
 from webhook.preview.manifests.tekton.pod import pod_of
-from webhook.preview.manifests.templates import Template
+from webhook.preview.manifests.templates import GENERATED_SUFFIX, Template
 
 # From an apiVersion, kind, name and namespace to the object. No namespace stands for the run's own.
 # Raises MissingReferenceError.
@@ -36,7 +36,7 @@ def templates_of(given: Given, find: Find) -> Iterator[Template | Exception]:
     spec = manifest.get("spec") or {}
     of_pipeline = given.kind.startswith("Pipeline")
     word = "pipeline" if of_pipeline else "task"
-    run_name = given.name + ("" if metadata.get("name") else _GENERATED)
+    run_name = given.name + ("" if metadata.get("name") else GENERATED_SUFFIX)
     if given.kind.endswith("Run"):
         run = {"metadata": metadata, "spec": spec}
         definition = _definition(spec, word, find, manifest.get("status") or {})
@@ -73,7 +73,9 @@ def _pipeline_tasks(
             yield MissingReferenceError(f"task {name}: {error}")
             continue
         own = _as_v1(for_each.get(name, {}))
-        labels = {"pipelineTask": name, "taskRun": f"{run_name}-{name}"}
+        # The first leg of a matrix stands for all.
+        leg = "-0" if _matrix_size(task) > 1 else ""
+        labels = {"pipelineTask": name, "taskRun": f"{run_name}-{name}{leg}"}
         labels["task"] = (definition.get("metadata") or {}).get("name") or labels["taskRun"]
         task_run = {
             "metadata": _merged(definition, run, own, _labelled(labels))

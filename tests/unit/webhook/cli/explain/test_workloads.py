@@ -45,7 +45,11 @@ REFERRING = custom(
         ),
         (templated(ARGO, "Rollout"), "Rollout/web"),
         (templated(OPENSHIFT, "DeploymentConfig"), "DeploymentConfig/web"),
-        (templated(KNATIVE, "Service"), "Deployment/web-00001-deployment"),
+        (templated(KNATIVE, "Service"), "KnativeService/web"),
+        (
+            templated("batch/v1", "Job") | {"metadata": {"generateName": "web-"}},
+            "Job/web-*",
+        ),
         (templated("apps.kruise.io/v1alpha1", "CloneSet"), "CloneSet/web"),
     ],
 )
