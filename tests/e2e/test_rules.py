@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from policies.core.model.parsing import read_pod
+from policies.core.systems import workload_of
 from tests.harness.control_plane import ControlPlane
 from tests.harness.injector import injectors, with_sidecar
 from tests.harness.podfit import Podfit
@@ -323,3 +325,19 @@ class TestEnforcePercent:
         outcomes = {sizes_of_both_revisions(f"web-{number}") for number in range(6)}
 
         assert outcomes == {frozenset({"100m"}), frozenset({"100m/700m"})}
+
+
+@pytest.mark.parametrize("mode", ["enforce", "audit"])
+def test_stored_pods_of_generated_jobs_and_of_groups_have_their_workloads(kube, mode):
+    namespace = kube.namespace({"mode": mode})
+    path = f"/api/v1/namespaces/{namespace}/pods"
+
+    for name, labels in (("load-x7k2p", {}), ("load-9zq4w", {}), ("other", {"build": "shop"})):
+        template = pod(APP, labels=labels, restartPolicy="Never")
+        spec = {"template": {key: template[key] for key in ("metadata", "spec")}}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
+        kube.create(job, namespace)
+    eventually(lambda: len(kube.get(path)["items"]) == 3)
+
+    found = [str(workload_of(read_pod(each))) for each in kube.get(path)["items"]]
+    assert found == ["Job/load-*", "Job/load-*", "Group/builds/shop"]

@@ -24,8 +24,6 @@ _RENAMED = {
     "sidecarOverrides": "sidecarSpecs",
     "taskPodTemplate": "podTemplate",
 }
-# Stands for the characters that the API server adds to a `generateName`.
-_GENERATED = "x7k2p"
 
 
 def templates_of(given: Given, find: Find) -> Iterator[Template | Exception]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from policies.core.engine.reapply import keep_stored_sizes
 from policies.core.settings.config import ConfigError, read_config
 from policies.core.stored.pod import StoredPod
 from tests.support.builders import container, pod
@@ -130,6 +131,12 @@ def test_an_autoscaler_goes_by_what_it_targets(system, workload, annotations, ta
     assert admit(manifest, lower).cpu == ["200m/2"]
     assert admit(manifest, lower, autoscaler(target)).cpu == ["1/2"]
     assert read_reservation(StoredPod(manifest)).owner == ("Deployment", target)
+
+
+def test_a_pod_that_is_replaced_by_its_manifest_stays_in_its_group():
+    stored = ruled(run("a"), {"limit-ratio.cpu": "2"}).pod
+
+    assert keep_stored_sizes(run("a"), stored).annotations[GROUP] == "ci/build/test"
 
 
 def test_explain_shows_a_named_workload():
