@@ -49,7 +49,8 @@ def names_of(pod: Pod) -> set[Workload]:
     """What a rule's `owners` may call the pod. A more exact name never hides a plainer one."""
     system, whole = _system_of(pod)
     owner = owner_of(pod) if system.goes_by_owner_too else None
-    names = (workload_of(pod), _with_variant(system, whole, pod), whole, owner, controller_of(pod))
+    exact = _with_variant(system, whole, pod)
+    names = (named_workload(pod) or exact.shortened(), exact, whole, owner, controller_of(pod))
     return set(filter(None, names))
 
 
