@@ -3,6 +3,7 @@
 See docs/reference/plugins.md.
 """
 
+from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Key
 from policies.core.model.pod import Container, Pod
 from policies.core.model.quantity import (
@@ -44,6 +45,7 @@ __all__ = [
     "MEMORY",
     "SPARE",
     "STORAGE",
+    "Autoscaler",
     "Bytes",
     "Container",
     "Context",

@@ -4,7 +4,8 @@ import math
 import random
 
 from policies.right_size import estimator
-from policies.right_size.estimator import DEFAULT_TUNING, Measurement
+from policies.right_size.estimator import DEFAULT_TUNING
+from policies.right_size.measurement import Measurement
 
 POLL_SECONDS = 15
 # metrics-server reports no container that is younger.
@@ -30,7 +31,7 @@ class Podfit:
         self._memory.append(base)
         if self._with_cpu:
             uses = ((math.ceil(use), 1) for use in period.cpu_means(POLL_SECONDS))
-            used = estimator.percentile(uses, estimator.cpu_share(service=self._service))
+            used = estimator.percentile(uses, estimator.CPU_SHARE)
             wanted = estimator.cpu_wanted(used, requests[0], service=self._service)
             self._cpu.append(base._replace(used=wanted))
 
@@ -47,9 +48,9 @@ class Podfit:
         return estimator.cpu_of_runs(cpu), estimator.memory_of_runs(memory, self._tuning)
 
     def _request(self, estimate):
-        if estimate is None or estimate.measured < _MIN_RUNS:
+        if estimate.measured < _MIN_RUNS:
             return None
-        return estimate.cautious if self._cautious else estimate.request
+        return (self._cautious and estimate.cautious) or estimate.request
 
     def _peak(self, period):
         return max(period.memory)

@@ -8,7 +8,7 @@ from hack.replay.podfit import Podfit
 from hack.replay.scoring import Score, score_trace, total
 from policies.right_size.estimator import Tuning
 
-CANDIDATES = [Tuning(*each) for each in itertools.product((0.2, 0.35, 0.5), (64, 128, 192))]
+CANDIDATES = [Tuning(*each) for each in itertools.product((0.35, 0.5, 0.75), (32, 56, 128))]
 
 
 def leave_workflows_out(traces):

@@ -1,4 +1,4 @@
-"""From a container's measurements to its requests. CPU is in millicores, and memory in MiB.
+"""From a container's measurements to what it needs. CPU is in millicores, and memory in MiB.
 
 The constants were chosen with `make replay`; docs/design/benchmarks.md has the figures.
 """
@@ -7,49 +7,53 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from policies.right_size.measurement import Measurement, Quality
+
 DAY = 86400
 RUNS_KEPT = 100
 DAYS_KEPT = 14
+# Lower bounds are kept beside the window, so that they never push a whole measurement out of it.
+LOWER_BOUNDS_KEPT = 20
+# A measurement of CPU is the use that was not exceeded for this share of the time.
+CPU_SHARE = 0.95
 # A day that was watched for less may have been seen only while it was quiet.
 _LEAST_SECONDS_OF_A_DAY = 6 * 3600
 _RECENT_RUNS = 50
-_WEEK = 7
+_RECENT_DAYS = 8
 # A container that gets this share of its learned CPU request may have wanted more than it got.
 _STARVED_SHARE = 0.75
 
 
-class Measurement(NamedTuple):
-    """One container's use of one resource, in one run or on one day."""
+class Need(NamedTuple):
+    """What one container needs of one resource. A 0 stands for not known."""
 
-    # Unix time.
-    end: int
-    # Tells runs, or days, apart.
-    id: str
-    seconds: int
-    # The peak of memory, or the percentile of CPU that `cpu_share` names. None if not measured.
-    used: int | None
-    # After an OOM kill or an eviction, the request that memory must not go below.
+    # The evidence: of `measured` whole runs or days, `within` used at most `used`.
+    measured: int = 0
+    within: int = 0
+    used: int = 0
+    # How `used` was found. It is `partial` if it comes from a lower bound.
+    quality: Quality = "sampled"
+    request: int = 0
+    # The request under `caution=high`, if that differs.
+    cautious: int = 0
+    # The memory that a service needed on two days, which is all that it may be raised for.
+    repeated: int = 0
+    # The runs that were too brief to sample, unless there was a longer one that was not seen whole.
+    brief: int = 0
+    # The highest of each in the measurements.
     floor: int = 0
-    # After an OOM kill, the memory limit that the next pod should get.
     limit: int = 0
-
-
-class Estimate(NamedTuple):
-    request: int
-    # The request under `caution=high`.
-    cautious: int
-    # The evidence: of `measured` runs or days, `within` used at most `used`.
-    measured: int
-    within: int
-    used: int
+    start: int = 0
+    total: int = 0
 
 
 class Tuning(NamedTuple):
-    """The margins on the memory of runs. Only the replay tries other values."""
+    """The margin on the memory of runs. Only the replay tries other values."""
 
     # A share of the peak, divided by the number of runs.
-    few_runs: float = 0.35
-    extra_mib: int = 128
+    few_runs: float = 0.5
+    # On top of that, three quarters of the peak up to this, and more while there are few runs.
+    extra_mib: int = 56
 
 
 DEFAULT_TUNING = Tuning()
@@ -59,54 +63,70 @@ def in_window(
     measurements: Iterable[Measurement], now: float, *, service: bool
 ) -> list[Measurement]:
     """Those that still count, oldest first. The functions below take this list."""
-    ordered = sorted(measurements, key=lambda each: (each.end, each.id))
+    ordered = sorted(measurements, key=in_time)
+    counted = [each for each in ordered if each.quality != "partial"]
     if service:
-        return [each for each in ordered if each.end // DAY >= now // DAY - DAYS_KEPT]
-    return ordered[-RUNS_KEPT:]
+        # The window waits while days cannot be read, or an old peak would leave it unanswered.
+        today = min(now, counted[-1].end + DAY) if counted else now
+        since = (today // DAY - DAYS_KEPT) * DAY
+        counted = [each for each in counted if each.end >= since]
+    else:
+        counted = counted[-RUNS_KEPT:]
+        since = counted[0].end if len(counted) == RUNS_KEPT else 0
+    bounds = [each for each in ordered if each.quality == "partial" and each.end >= since]
+    bounds.sort(key=lambda each: max(each.floor, each.used or 0))
+    return sorted(counted + bounds[-LOWER_BOUNDS_KEPT:], key=in_time)
 
 
-def memory_of_runs(runs: Sequence[Measurement], tuning: Tuning = DEFAULT_TUNING) -> Estimate | None:
-    peaks = [run.used for run in runs if run.used is not None]
-    if not peaks:
-        return None
-    count = len(peaks)
-    within = math.ceil(count * 98 / 100)
-    peak = sorted(peaks)[within - 1]
-    expected = peak * (1 + tuning.few_runs / count)
-    request = math.ceil(expected + tuning.extra_mib)
-    cautious = math.ceil(max(expected, *peaks[-_RECENT_RUNS:]) * 1.05 + 256)
-    return Estimate(request, cautious, count, within, peak)
+def memory_of_runs(runs: Sequence[Measurement], tuning: Tuning = DEFAULT_TUNING) -> Need:
+    count, need = sum(run.is_whole for run in runs), _peak_of(runs)
+    request = with_run_margin(need.used, count, tuning)
+    cautious = math.ceil(request * 1.05) + 192 if request else 0
+    return need._replace(measured=count, within=count, request=request, cautious=cautious)
 
 
-def memory_of_days(days: Sequence[Measurement], now: float) -> Estimate | None:
+def memory_of_days(days: Sequence[Measurement], now: float) -> Need:
     """Any peak counts, even today's. Only whole days count as evidence that it is the peak."""
-    peaks = [day.used for day in days if day.used is not None]
-    if not peaks:
-        return None
-    peak, count = max(peaks), len(_whole_days(days, now))
-    return Estimate(math.ceil(peak * 1.05 + 128), math.ceil(peak * 1.15 + 256), count, count, peak)
+    whole, need = _whole_days(days, now), _peak_of(days)
+    by_date: dict[int, int] = {}
+    for day in days:
+        # The working set holds page cache, which a full node takes back before it evicts.
+        by_date[day.end // DAY] = max(by_date.get(day.end // DAY, 0), day.resident or day.used or 0)
+    return need._replace(
+        measured=len(whole),
+        within=len(whole),
+        request=with_service_margin(need.used),
+        cautious=math.ceil(need.used * 1.15) + 256 if need.used else 0,
+        repeated=sorted([0, 0, *by_date.values()])[-2],
+        total=_total(days, whole),
+    )
 
 
-def cpu_of_runs(runs: Sequence[Measurement]) -> Estimate | None:
-    uses = [(run.used, run.seconds) for run in runs if run.used is not None]
-    if not uses:
-        return None
-    used = percentile(uses[-_RECENT_RUNS:], 0.95)
-    return _cpu_estimate(used, [use for use, _ in uses], service=False)
+def cpu_of_runs(runs: Sequence[Measurement]) -> Need:
+    uses = [(run.used or 0, run.seconds) for run in runs if run.is_whole]
+    used = percentile(uses[-_RECENT_RUNS:], 0.95) if uses else 0
+    return _cpu_need(used, [use for use, _ in uses], service=False)._replace(brief=_brief(runs))
 
 
-def cpu_of_days(days: Sequence[Measurement], now: float) -> Estimate | None:
-    uses = _whole_days(days, now)
-    if not uses:
-        return None
-    # The week's median keeps a pod that is created on a Monday from being sized by the Sunday.
-    week = sorted(uses[-_WEEK:])
-    return _cpu_estimate(max(uses[-1], week[len(week) // 2]), uses, service=True)
+def cpu_of_days(days: Sequence[Measurement], now: float) -> Need:
+    """One odd day is left out, but only once a whole week has been seen."""
+    whole = _whole_days(days, now)
+    uses = [day.used or 0 for day in whole[-_RECENT_DAYS:]]
+    used = sorted([0, *uses])[-2 if len(uses) >= 7 else -1]
+    need = _cpu_need(used, [day.used or 0 for day in whole], service=True)
+    start = max((day.start for day in days), default=0)
+    return need._replace(start=start, total=_total(days, whole))
 
 
-def cpu_share(*, service: bool) -> float:
-    """A measurement of CPU is the use that was not exceeded for this share of the time."""
-    return 0.85 if service else 0.95
+def with_run_margin(peak: int, runs: int, tuning: Tuning = DEFAULT_TUNING) -> int:
+    """The fewer the runs, the less their peak says of the next one."""
+    doubt = 1 / max(runs, 1)
+    extra = min(0.75 * peak, tuning.extra_mib) * (1 + 4 * doubt)
+    return math.ceil(peak * (1 + tuning.few_runs * doubt) + extra)
+
+
+def with_service_margin(peak: int) -> int:
+    return math.ceil(peak * 105 / 100 + min(max(peak / 4, 16), 128)) if peak else 0
 
 
 def cpu_wanted(used: int, learned_request: int | None, *, service: bool) -> int:
@@ -132,22 +152,50 @@ def percentile(weighted: Iterable[tuple[int, float]], share: float) -> int:
     return ordered[-1][0]
 
 
+def in_time(measurement: Measurement) -> tuple[int, str]:
+    return measurement.end, measurement.id
+
+
+def _peak_of(measurements: Sequence[Measurement]) -> Need:
+    """The highest peak, whether or not its run was whole, and what shortages call for."""
+    peak = max((each.used or 0 for each in measurements), default=0)
+    whole = [each for each in measurements if each.is_whole]
+    quality: Quality = "exact" if all(each.quality == "exact" for each in whole) else "sampled"
+    return Need(
+        used=peak,
+        quality=quality if any(each.used == peak for each in whole) else "partial",
+        brief=_brief(measurements),
+        floor=max((each.floor for each in measurements), default=0),
+        limit=max((each.limit for each in measurements), default=0),
+    )
+
+
+def _brief(runs: Sequence[Measurement]) -> int:
+    qualities = [run.quality for run in runs]
+    return 0 if "partial" in qualities else qualities.count("brief")
+
+
+def _total(days: Sequence[Measurement], whole: Sequence[Measurement]) -> int:
+    """It is known only if every day that counts as evidence has it."""
+    return max(day.total for day in days) if whole and all(day.total for day in whole) else 0
+
+
 def _cpu_margin(*, service: bool) -> tuple[int, int]:
     """A percentage of the use, and millicores on top."""
-    return (110, 10) if service else (102, 10)
+    return (105, 10) if service else (102, 10)
 
 
-def _cpu_estimate(used: int, uses: Sequence[int], *, service: bool) -> Estimate:
+def _cpu_need(used: int, uses: Sequence[int], *, service: bool) -> Need:
     percent, extra = _cpu_margin(service=service)
-    request = -(-used * percent // 100) + extra
-    return Estimate(request, request, len(uses), sum(use <= used for use in uses), used)
+    request = -(-used * percent // 100) + extra if uses else 0
+    return Need(len(uses), sum(use <= used for use in uses), used, request=request)
 
 
-def _whole_days(days: Sequence[Measurement], now: float) -> list[int]:
-    return [
-        day.used
-        for day in days
-        if day.used is not None
-        and day.seconds >= _LEAST_SECONDS_OF_A_DAY
-        and day.end // DAY < now // DAY
-    ]
+def _whole_days(days: Sequence[Measurement], now: float) -> list[Measurement]:
+    """One for each date, though replicas with different written requests each give one."""
+    whole = {
+        day.end // DAY: day
+        for day in sorted(days, key=lambda day: day.used or 0)
+        if day.is_whole and day.seconds >= _LEAST_SECONDS_OF_A_DAY and day.end // DAY < now // DAY
+    }
+    return [whole[date] for date in sorted(whole)]

@@ -1,187 +1,161 @@
-"""A workload's measurements: adding to them, and storing them as a UsageHistory."""
+"""A workload's measurements and the harm that it came to, stored as a UsageHistory."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from policies import CPU, MEMORY
-from policies.right_size import estimator, stored
-from policies.right_size.estimator import DAY, RUNS_KEPT, Estimate, Measurement
+from policies import CPU, MEMORY, format_quantity
+from policies.right_size import stored
+from policies.right_size.estimator import DAY, RUNS_KEPT, in_time
+from policies.right_size.learned import ROLLED_BACK_DAYS
+from policies.right_size.measurement import Measurement, read_line
 from policies.right_size.naming import history_name
-from policies.right_size.stored import UNITS, HistoryError, Json, StoredSeries
+from policies.right_size.series import Measurements, Subject
+from policies.right_size.stored import Harm, HistoryError, Json, StoredHistory, StoredSeries
 
-# A measurement is stored as one line: end, id, seconds, use or "-", then any floor and limit.
-_LINE = re.compile(r"(\d{1,11}) (\S{1,12}) (\d{1,9}) (\d{1,9}|-)(?: (\d{1,9}) (\d{1,9}))?")
-_LARGEST_NUMBER = 10**9 - 1
-_SUMMARY_WIDTH = 200
+_COLUMN_WIDTH = 200
 
 
 class Observation(NamedTuple):
     """A measurement, with what it is of."""
 
-    container: str
-    resource: str
+    subject: Subject
     # The request that the pod's author wrote, and when that pod was created.
     written: int | None
     created: int
     measurement: Measurement
 
 
-@dataclass
-class _Series:
-    written: int | None
-    # When the newest pod with that request was created. Older pods cannot change it back.
-    written_at: int
-    measurements: list[Measurement] = field(default_factory=list)
-
-
-@dataclass
 class History:
     """A bounded summary of what one workload has used. Adding the same thing twice is harmless."""
 
-    workload: str
-    service: bool
-    # By container and resource.
-    _series: dict[tuple[str, str], _Series] = field(default_factory=dict)
+    def __init__(self, workload: str) -> None:
+        self.workload = workload
+        # The Unix time of the latest measurement, and the time up to which the past has been read.
+        self.updated = self.read_until = 0
+        # Oldest first, and the latest one for each pod.
+        self.harm: list[Harm] = []
+        self._subjects: dict[Subject, Measurements] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._series)
+        return bool(self._subjects or self.harm)
 
-    def add(self, observations: Iterable[Observation], now: float) -> None:
-        for each in sorted(observations, key=lambda each: (each.created, each.measurement.end)):
-            key = each.container, each.resource
-            series = self._series.get(key)
-            if series and series.written != each.written and each.created < series.written_at:
-                continue
-            if series is None or series.written != each.written:
-                series = self._series[key] = _Series(each.written, each.created)
-            series.written_at = max(series.written_at, each.created)
-            self._insert(series.measurements, each.measurement, each.resource)
+    def add(
+        self, observations: Iterable[Observation], now: float, harm: Iterable[Harm] = ()
+    ) -> None:
+        for subject, request, created, measurement in observations:
+            measurements = self._of(subject)
+            measurements.add(measurements.written(request, created, created), measurement)
+            self.updated = max(self.updated, measurement.end)
         self._trim(now)
+        latest = {each.pod: each for each in sorted([*self.harm, *harm], key=lambda each: each.at)}
+        lasting = (each for each in latest.values() if self._still_counts(each, now))
+        self.harm = sorted(lasting, key=lambda each: each.at)[-stored.MAX_HARMS :]
+        self.updated = max([self.updated, *(each.at for each in self.harm)])
 
-    def ids(self) -> set[str]:
-        """The runs or days that it holds."""
-        return {each.id for series in self._series.values() for each in series.measurements}
-
-    def _insert(self, measurements: list[Measurement], new: Measurement, resource: str) -> None:
-        index = next((i for i, old in enumerate(measurements) if old.id == new.id), None)
-        if index is None:
-            measurements.append(new)
-        elif self.service:
-            measurements[index] = _same_day(measurements[index], new, resource)
-
-    def _trim(self, now: float) -> None:
-        latest: dict[str, int] = {}
-        for (container, _), series in self._series.items():
-            series.measurements = estimator.in_window(
-                series.measurements, now, service=self.service
-            )
-            for last in series.measurements[-1:]:
-                latest[container] = max(latest.get(container, 0), last.end)
-        recent = [name for name, end in latest.items() if end > now - stored.EXPIRY_DAYS * DAY]
-        kept = set(sorted(recent, key=lambda name: -latest[name])[: stored.MAX_CONTAINERS])
-        self._series = {
-            key: series
-            for key, series in self._series.items()
-            if key[0] in kept and series.measurements
-        }
+    def runs(self) -> set[str]:
+        """The ids of the runs that it holds."""
+        return {each.id for each in self._measurements(service=False)}
 
     def manifest(self, namespace: str, now: float) -> dict[str, Any]:
         """The object to store, with the sizes that follow from the measurements."""
-        containers: dict[str, dict[str, Any]] = {}
-        for (name, resource), series in self._series.items():
-            entry = _entry(series, resource, self._estimate(series, resource, now))
-            containers.setdefault(name, {"name": name})[resource] = entry.spelt(resource)
-        updated = max(series.measurements[-1].end for series in self._series.values())
-        head = stored.StoredHistory.model_construct(
-            format=1, workload=self.workload, service=self.service, updated=updated, containers=[]
-        )
-        spec = head.model_dump(mode="json") | {
-            "days" if self.service else "runs": len(self.ids()),
-            "sizes": _summary(containers.values()),
-            "containers": list(containers.values()),
+        series = list(self._series(now))
+        spec = StoredHistory(
+            format=2,
+            workload=self.workload,
+            updated=self.updated,
+            read_until=self.read_until,
+            harm=self.harm,
+        ).as_json()
+        # These are only for `kubectl get`.
+        columns = {
+            "runs": len(self.runs()),
+            "days": len({each.end // DAY for each in self._measurements(service=True)}),
+            "sizes": _summary(series),
+            "rolledBack": str(self.harm[-1]) if self.harm else "",
         }
-        metadata = {"name": history_name(self.workload), "namespace": namespace}
+        spec |= {key: value for key, value in columns.items() if value}
         return {
             "apiVersion": stored.API_VERSION,
             "kind": stored.KIND,
-            "metadata": metadata,
-            "spec": spec,
+            "metadata": {"name": history_name(self.workload), "namespace": namespace},
+            "spec": spec | {"series": [each.as_json() for each in series]},
         }
 
-    def _estimate(self, series: _Series, resource: str, now: float) -> Estimate | None:
-        if self.service:
-            of_days = estimator.cpu_of_days if resource == CPU else estimator.memory_of_days
-            return of_days(series.measurements, now)
-        if resource == CPU:
-            return estimator.cpu_of_runs(series.measurements)
-        return estimator.memory_of_runs(series.measurements)
+    def _of(self, subject: Subject) -> Measurements:
+        return self._subjects.get(subject) or self._subjects.setdefault(
+            subject, Measurements(subject)
+        )
+
+    def _measurements(self, *, service: bool) -> Iterator[Measurement]:
+        for subject, measurements in self._subjects.items():
+            if subject.service == service:
+                yield from measurements.everything()
+
+    def _trim(self, now: float) -> None:
+        """The containers that ran last are kept, as many as there is room for."""
+        latest: dict[str, int] = {}
+        for subject, measurements in self._subjects.items():
+            measurements.trim(now)
+            ends = (each.end for each in measurements.everything())
+            latest[subject.container] = max([latest.get(subject.container, 0), *ends])
+        # The init containers of a service run only when one of its pods is replaced.
+        is_service = any(subject.service for subject in self._subjects)
+        oldest = 0 if is_service else now - stored.EXPIRY_DAYS * DAY
+        recent = sorted((n for n, end in latest.items() if end > oldest), key=lambda n: -latest[n])
+        ranks = {name: rank for rank, name in enumerate(recent[: stored.MAX_CONTAINERS])}
+        room = stored.MAX_SERIES
+        for subject in sorted(self._subjects, key=lambda each: ranks.get(each.container, 0)):
+            count = len(self._subjects[subject].by_request)
+            if subject.container in ranks and 0 < count <= room:
+                room -= count
+            else:
+                del self._subjects[subject]
+
+    def _still_counts(self, harm: Harm, now: float) -> bool:
+        if harm.service:
+            return harm.at > now - ROLLED_BACK_DAYS * DAY
+        runs = self._measurements(service=False)
+        return len({r.id for r in runs if r.end > harm.at and r.quality != "partial"}) < RUNS_KEPT
+
+    def _series(self, now: float) -> Iterator[StoredSeries]:
+        for subject, measurements in self._subjects.items():
+            for written in sorted(measurements.by_request.values(), key=lambda each: each.at):
+                lines = (each.line() for each in sorted(written.by_id.values(), key=in_time))
+                yield StoredSeries.of(
+                    measurements.need(written, now),
+                    **subject._asdict(),
+                    written=written.request,
+                    written_since=written.since,
+                    written_at=written.at,
+                    measurements="".join(lines),
+                )
 
 
 def read_history(manifest: Json, now: float) -> History:
-    """Raises HistoryError."""
-    spec = stored.read_spec(manifest)
-    series = {key: _read_series(entry, now) for key, entry in spec.series().items()}
-    return History(spec.workload, spec.service, series)
+    """What a wrong clock has dated in the future is left out. Raises HistoryError."""
+    spec, latest = stored.read_spec(manifest), now + stored.CLOCK_SLACK_SECONDS
+    history = History(spec.workload)
+    history.updated = spec.updated if spec.updated <= latest else 0
+    history.read_until = spec.read_until if spec.read_until <= latest else 0
+    history.harm = [each for each in spec.harm if each.at <= latest]
+    for series in spec.series:
+        measurements = history._of(Subject(series.container, series.resource, series.service))
+        since, at = (int(min(time, now)) for time in (series.written_since, series.written_at))
+        written = measurements.written(series.written, since, at)
+        try:
+            found = [read_line(line) for line in series.measurements.splitlines()]
+        except ValueError as error:
+            raise HistoryError(str(error)) from None
+        written.by_id = {each.id: each for each in found if each.end <= latest}
+        history.updated = max([history.updated, *(each.end for each in written.by_id.values())])
+    return history
 
 
-def _same_day(old: Measurement, new: Measurement, resource: str) -> Measurement:
-    """Two looks at one day, such as before and after a restart of the controller."""
-    measured = [each for each in (new, old) if each.used is not None] or [new]
-    longer = max(measured, key=lambda each: each.seconds)
-    # Peaks can be combined, but percentiles cannot.
-    if resource == MEMORY and longer.used is not None:
-        longer = longer._replace(used=max(old.used or 0, new.used or 0))
-    return longer._replace(
-        end=max(old.end, new.end), floor=max(old.floor, new.floor), limit=max(old.limit, new.limit)
-    )
-
-
-def _entry(series: _Series, resource: str, estimate: Estimate | None) -> StoredSeries:
-    request, cautious, measured, within, used = estimate or (0, 0, 0, 0, 0)
-    unit = UNITS[resource]
-    return StoredSeries.model_construct(
-        written=series.written,
-        written_at=series.written_at,
-        measured=measured,
-        within=within,
-        used=used * unit,
-        request=request * unit,
-        cautious=cautious * unit * (cautious != request),
-        floor=max(each.floor for each in series.measurements) * unit,
-        limit=max(each.limit for each in series.measurements) * unit,
-        measurements="".join(map(_line, series.measurements)),
-    )
-
-
-def _line(measurement: Measurement) -> str:
-    end, identity, seconds, used, floor, limit = measurement
-    numbers = (seconds, used, floor, limit) if floor or limit else (seconds, used)
-    spelt = ("-" if each is None else str(min(each, _LARGEST_NUMBER)) for each in numbers)
-    return f"{end} {identity} {' '.join(spelt)}\n"
-
-
-def _read_series(entry: StoredSeries, now: float) -> _Series:
-    series = _Series(entry.written, entry.written_at)
-    for line in filter(None, entry.measurements.split("\n", RUNS_KEPT)):
-        if (match := _LINE.fullmatch(line)) is None:
-            raise HistoryError(f"its measurements are malformed, or more than {RUNS_KEPT}")
-        end, identity, seconds, used, floor, limit = match.groups("0")
-        use = None if used == "-" else int(used)
-        series.measurements.append(
-            Measurement(int(end), identity, int(seconds), use, int(floor), int(limit))
-        )
-    latest = max([series.written_at, *(each.end for each in series.measurements)])
-    if latest > now + stored.CLOCK_SLACK_SECONDS:
-        raise HistoryError("it holds a time that is in the future")
-    return series
-
-
-def _summary(containers: Iterable[Json]) -> str:
-    """For `kubectl get`: each container with its CPU and memory."""
-    text = ", ".join(
-        " ".join([each["name"], *(each.get(key, {}).get("request", "-") for key in (CPU, MEMORY))])
-        for each in containers
-    )
-    return text if len(text) <= _SUMMARY_WIDTH else text[: _SUMMARY_WIDTH - 3] + "..."
+def _summary(series: Iterable[StoredSeries]) -> str:
+    """Each container with its CPU and memory, for the request that was written last."""
+    sizes: dict[str, dict[str, str]] = {}
+    for each in series:
+        size = format_quantity(each.request, each.resource) if each.measured else "-"
+        sizes.setdefault(each.container, {CPU: "-", MEMORY: "-"})[each.resource] = size
+    text = ", ".join(" ".join([name, *size.values()]) for name, size in sizes.items())
+    return text if len(text) <= _COLUMN_WIDTH else text[: _COLUMN_WIDTH - 3] + "..."

@@ -1,35 +1,26 @@
 """What the policy needs of a UsageHistory: the sizes, without the measurements behind them."""
 
-import sys
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
 from policies import Key, Pod
-from policies.right_size.estimator import DAY, DAYS_KEPT
+from policies.right_size.estimator import DAY, DAYS_KEPT, Need
 from policies.right_size.naming import history_name, workload_name
+from policies.right_size.series import Subject, carries_over
 from policies.right_size.stored import (
     CLOCK_SLACK_SECONDS,
     EXPIRY_DAYS,
     KIND,
+    Harm,
     HistoryError,
     Json,
     read_spec,
 )
 
-
-class Need(NamedTuple):
-    """What one container needs of one resource, as amounts. See `Estimate`."""
-
-    # The request that the pod's author had written in the pods that were measured.
-    written: int | None
-    measured: int
-    within: int
-    used: int
-    request: int
-    cautious: int
-    floor: int
-    limit: int
+# How long a service stays at its written requests after harm.
+ROLLED_BACK_DAYS = 7
 
 
 class Learned(NamedTuple):
@@ -37,25 +28,41 @@ class Learned(NamedTuple):
 
     # Tells this state of the history from earlier and later ones.
     revision: str
-    service: bool = False
     # The Unix time of the latest measurement.
     updated: int = 0
-    # By container and resource.
-    needs: Mapping[tuple[str, str], Need] = MappingProxyType({})
+    # For each subject, its need under each request that was written.
+    needs: Mapping[Subject, tuple[tuple[int | None, Need], ...]] = MappingProxyType({})
+    harm: tuple[Harm, ...] = ()
     # Why no size can be taken from it, and whether that deserves a warning.
     problem: str | None = None
     warn: bool = False
+    # Policies have no clock, so providers set this with `at`.
+    now: float = 0
 
     def at(self, now: float) -> "Learned":
-        """As it stands at this time. Policies have no clock, so providers call this."""
-        if self.problem:
-            return self
-        if self.updated > now + CLOCK_SLACK_SECONDS:
+        if not self.problem and self.updated > now + CLOCK_SLACK_SECONDS:
             return self._replace(problem="its usage history is dated in the future", warn=True)
-        days = DAYS_KEPT if self.service else EXPIRY_DAYS
-        if self.updated < now - days * DAY:
-            return self._replace(problem=f"its use was last measured over {days} days ago")
-        return self
+        return self._replace(now=now)
+
+    def why_unusable(self, *, service: bool) -> str | None:
+        days = DAYS_KEPT if service else EXPIRY_DAYS
+        if not self.problem and self.updated < self.now - days * DAY:
+            return f"its use was last measured over {days} days ago"
+        return self.problem
+
+    def need(self, subject: Subject, written: int | None) -> Need | None:
+        """A request that has not been measured yet takes the largest need that carries over."""
+        by_request = dict(self.needs.get(subject, ()))
+        carried = (need for old, need in by_request.items() if carries_over(old, written))
+        if written in by_request:
+            return by_request[written]
+        return max(carried, key=lambda need: max(need.request, need.floor), default=None)
+
+    def latest_harm(self, *, service: bool) -> Harm | None:
+        """The harm that keeps the workload at its written requests, if any does."""
+        since = self.now - ROLLED_BACK_DAYS * DAY if service else 0
+        lasting = (each for each in self.harm if each.service == service and each.at > since)
+        return max(lasting, key=lambda each: each.at, default=None)
 
 
 NO_HISTORY = Learned(
@@ -75,8 +82,14 @@ def read_learned(manifest: Json) -> Learned:
         spec = read_spec(manifest)
     except HistoryError as error:
         return Learned(revision, problem=f"its usage history cannot be read: {error}", warn=True)
-    needs = {
-        (sys.intern(name), resource): Need(*(getattr(series, field) for field in Need._fields))
-        for (name, resource), series in spec.series().items()
-    }
-    return Learned(revision, spec.service, spec.updated, needs)
+    needs: dict[Subject, tuple[tuple[int | None, Need], ...]] = {}
+    for each in spec.series:
+        subject = _shared(Subject(each.container, each.resource, each.service))
+        needs[subject] = (*needs.get(subject, ()), (each.written, each.need()))
+    return Learned(revision, spec.updated, needs, tuple(spec.harm))
+
+
+@lru_cache(maxsize=4096)
+def _shared(subject: Subject) -> Subject:
+    """Thousands of histories repeat the same few containers."""
+    return subject

@@ -57,13 +57,13 @@ class TestWithOneController:
     def test_runs_size_the_next_pod_and_deleting_the_history_forgets(self, team, metrics):
         run(team, metrics, *[job()] * 4)
 
-        sized = team.wait_until_sized(job(), ["194Mi/2Gi"]).body
+        sized = team.wait_until_sized(job(), ["158Mi/2Gi"]).body
         assert sizes(sized) == ["214m"]
         assert "4 runs peaked at 60Mi or less" in str(record_of(sized))
         table = succeeded(team.kube.kubectl("get", "usagehistories", "-n", team.namespace))
         assert table.split()[:6] == ["NAME", "WORKLOAD", "RUNS", "DAYS", "MEASURED", "SIZES"]
         assert table.split()[7:9] == ["Pod/report", "4"]
-        assert table.endswith("app 214m 194Mi\n")
+        assert table.endswith("app 214m 158Mi\n")
 
         succeeded(team.kube.kubectl("delete", "usagehistories", "--all", "-n", team.namespace))
         team.wait_until_sized(job(), ["1Gi/2Gi"])
@@ -101,7 +101,7 @@ class TestWithOneController:
             return [controller.metric(f"podfit_learn_{kind}_runs_total") for kind in kinds]
 
         team.create(history_of(job(), {"app": (200, 60)}, namespace=team.namespace))
-        team.wait_until_sized(job(), ["194Mi/2Gi"])
+        team.wait_until_sized(job(), ["158Mi/2Gi"])
         sized, under_sized = counted()
 
         run(team, metrics, job())
@@ -140,7 +140,7 @@ class TestWithOneController:
         for each in (broken, newer, history("future", ago=-DAY), history("sound")):
             team.create(each)
 
-        team.wait_until_sized(job("sound"), ["194Mi/2Gi"])
+        team.wait_until_sized(job("sound"), ["158Mi/2Gi"])
         for name in ("broken", "newer", "future"):
             reply = team.next_pod(job(name))
             assert sizes(reply.body, "memory") == ["1Gi/2Gi"]
@@ -176,12 +176,12 @@ def test_a_second_call_for_a_pod_uses_the_history_that_the_first_did(team):
 
     before_any = team.next_pod(job()).body
     stored = team.create(history(60))
-    first = team.wait_until_sized(job(), ["194Mi/2Gi"]).body
+    first = team.wait_until_sized(job(), ["158Mi/2Gi"]).body
     team.kube.patch(team.kube.path(stored), {"spec": history(400)["spec"]})
     team.wait_until_sized(job(), ["563Mi/2Gi"])
 
     # A second call brings the pod as the first call left it.
-    assert sizes(team.next_pod(first).body, "memory") == ["194Mi/2Gi"]
+    assert sizes(team.next_pod(first).body, "memory") == ["158Mi/2Gi"]
     assert sizes(team.next_pod(before_any).body, "memory") == ["1Gi/2Gi"]
 
 

@@ -115,8 +115,8 @@ def test_each_step_of_a_task_is_learned_from_its_own_turn(kube, prometheus):
 
     spec = team.wait_for("Task/run", runs=4)
 
-    assert spec["sizes"] == "step-0 112m 194Mi, step-1 520m 161Mi"
-    team.wait_until_sized(task, ["194Mi", "0"])
+    assert spec["sizes"] == "step-0 112m 158Mi, step-1 520m 79Mi"
+    team.wait_until_sized(task, ["158Mi", "0"])
 
 
 @pytest.mark.usefixtures("controller")

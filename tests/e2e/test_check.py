@@ -7,12 +7,11 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.chart import CHART
 from tests.harness.control_plane import ControlPlane
 from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.harness.tools import MINOR
-from tests.support.builders import container, pod, quota, record_of
+from tests.support.builders import container, pod, quota
 from tests.support.commands import flat, run
 from webhook.tls.issue import new_authority, signed_by
 
@@ -245,38 +244,3 @@ def test_a_server_newer_than_the_newest_tested_gets_a_warning(release, monkeypat
 
 def test_a_missing_installation_fails(release):
     assert_fails(release, "There is no MutatingWebhookConfiguration x", "--webhook-configuration=x")
-
-
-def test_right_size_with_nothing_that_learns_is_named_by_the_record_and_the_check(release):
-    kube, controller = release.kube, f"{release.deployment_path}-controller"
-    labels = {"metadata": {"labels": {"podfit.io/right-size": "true"}}}
-    rules = [
-        {"name": name, "match": {"namespaces": [release.team]}, "set": settings}
-        for name, settings in (("asks", {"right-size.cpu": False}), ("bars", {"right-size": False}))
-    ]
-
-    def upgrade(values):
-        # Other tests have edited what Helm manages.
-        release.helm(
-            "upgrade", "podfit", CHART, "--force-conflicts", values=release.values | values
-        )
-
-    def recorded():
-        stored = kube.create(pod(container("app", "1")), release.team, dry_run=True).body
-        return "it needs podfit's controller to learn what pods use" in str(record_of(stored))
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(patched(kube, f"/api/v1/namespaces/{release.team}", labels))
-        stack.callback(upgrade, {})
-        eventually(recorded)
-        upgrade({"rules": rules})
-        assert_fails(release, f"by namespace {release.team}, rule asks, but nothing learns")
-
-        upgrade({"controller": {"learn": {"enabled": True}}})
-        assert_fails(release, "podfit-controller has no ready replica, so nothing learns")
-
-        kube.patch(f"{controller}/status", {"status": {"replicas": 1, "readyReplicas": 1}})
-        assert "which learns, has a ready replica" in flat(check(release).stdout)
-
-        kube.delete(controller)
-        assert "no Deployment in podfit runs" in flat(check(release).stdout)

@@ -132,30 +132,14 @@ def test_the_defaults_are_safe():
 @pytest.mark.parametrize(
     ("controller", "unavailable"),
     [
-        ({}, "startup-boost opportunistic right-size"),
-        ({"startupBoost": {"enabled": True}}, "opportunistic right-size"),
-        ({"spareCapacity": {"enabled": True}}, "startup-boost right-size"),
-        (
-            {"spareCapacity": {"enabled": True, "dryRun": True}},
-            "startup-boost opportunistic right-size",
-        ),
-        ({"learn": {"enabled": True}}, "startup-boost opportunistic"),
+        ({}, ["startup-boost", "opportunistic"]),
+        ({"startupBoost": {"enabled": True}}, ["opportunistic"]),
+        ({"spareCapacity": {"enabled": True}}, ["startup-boost"]),
+        ({"spareCapacity": {"enabled": True, "dryRun": True}}, ["startup-boost", "opportunistic"]),
     ],
 )
 def test_a_policy_is_unavailable_without_its_controller(controller, unavailable):
-    assert config_of(render({"controller": controller}))["unavailable"] == unavailable.split()
-
-
-def test_labels_that_pick_a_cluster_reach_the_controller():
-    prometheus = {"url": "http://thanos:9090", "labels": {"cluster": "a: b", "location": ""}}
-    chart = render({"controller": {"learn": {"enabled": True}, "prometheus": prometheus}})
-
-    (container,) = chart["Deployment", "podfit-controller"]["spec"]["template"]["spec"][
-        "containers"
-    ]
-
-    expected = {"--prometheus-label=cluster=a: b", "--prometheus-label=location="}
-    assert expected <= set(container["args"])
+    assert config_of(render({"controller": controller}))["unavailable"] == unavailable
 
 
 @pytest.mark.parametrize("program", ["helm", "helm3"])

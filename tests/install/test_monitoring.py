@@ -51,6 +51,7 @@ CASES = {
     ),
     "PodfitBoostStuck": ("podfit_boosts_stuck{%s}", "0+0", "1+0"),
     "PodfitUnderSizing": ("podfit_learn_under_sized_runs_total{%s}", "5+0", "0+10"),
+    "PodfitSizesRolledBack": ('podfit_harm_total{cause="oom-kill", %s}', "5+0", "0+1"),
     "PodfitHistoriesFull": ("podfit_learn_refused_total{%s}", "5+0", "0+1"),
 }
 

@@ -21,7 +21,9 @@ RUNS = range(len(_RANDOM))
 
 
 def fixture(system, run=0):
-    text = Template(FIXTURES[system]).substitute(random=_RANDOM[run], number=1001 + run)
+    text = Template(FIXTURES[system]).substitute(
+        random=_RANDOM[run], number=1001 + run, hash=f"5d9c7b6f8{4 + run}"
+    )
     return yaml.load(text, yaml.CSafeLoader)
 
 

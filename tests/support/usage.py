@@ -7,35 +7,42 @@ from datetime import UTC, datetime
 from policies import is_service
 from policies.core.model.parsing import read_pod
 from policies.core.stored.pod import StoredPod
-from policies.right_size.estimator import DAY, Measurement
+from policies.right_size.estimator import DAY
 from policies.right_size.history import History, Observation
+from policies.right_size.measurement import Measurement
 from policies.right_size.naming import workload_name
+from policies.right_size.series import Subject
 from webhook.measuring.pods import read_observed_pod
 
 
-def history_of(manifest, uses, *, times=4, namespace="team", ago=0, **measurement):
+def history_of(manifest, uses, *, times=4, namespace="team", ago=0, harm=(), **measurement):
     """The UsageHistory of a pod whose containers each used `(millicores, MiB)`, by name.
 
-    It holds that many runs of a minute, or whole days. The last ended `ago` seconds ago.
+    It holds that many runs of a minute, or whole days. The last ended `ago` seconds ago. Other
+    arguments are fields of each measurement, and `replicas` is how many pods used that together.
     """
     pod, now = read_pod(manifest), int(time.time()) - ago
-    service = is_service(pod)
-    history = History(workload_name(pod), service)
-    for index in range(times):
-        end, seconds = (now // DAY * DAY - index * DAY - 1, DAY) if service else (now - index, 60)
+    history, replicas = History(workload_name(pod)), measurement.pop("replicas", 0)
+    for index, (name, (cpu, memory)) in itertools.product(range(times), uses.items()):
+        daily = is_service(pod) and pod.by_name[name].role != "init"
+        end, seconds = (now // DAY * DAY - index * DAY - 1, DAY) if daily else (now - index, 60)
         base = Measurement(end, f"n{index}", seconds, None, **measurement)
-        history.add(
-            (
-                Observation(name, resource, pod.by_name[name].request(resource), 0, measured)
-                for name, (cpu, memory) in uses.items()
-                for resource, measured in (
-                    ("cpu", base._replace(used=cpu, floor=0, limit=0)),
-                    ("memory", base._replace(used=memory)),
-                )
-            ),
-            now,
-        )
+        for resource, measured in (
+            ("cpu", base._replace(used=cpu, floor=0, limit=0, resident=0)),
+            ("memory", base._replace(used=memory, start=0)),
+        ):
+            written = pod.by_name[name].request(resource)
+            measured = measured._replace(total=replicas * (measured.used or 0))  # noqa: PLW2901
+            history.add([Observation(Subject(name, resource, daily), written, 0, measured)], now)
+    history.add((), now, harm)
     return history.manifest(namespace, now)
+
+
+def series_of(spec, resource="memory", container="app"):
+    """The last of a stored history's series for this container and resource."""
+    return [s for s in spec["series"] if (s["container"], s["resource"]) == (container, resource)][
+        -1
+    ]
 
 
 def stamp(seconds):
@@ -58,11 +65,17 @@ def oom_killed(start, end):
 def status_with(manifest, *states, **fields):
     """What a kubelet reports of a pod whose containers are in these states."""
     codes = [state.get("terminated", {}).get("exitCode") for state in states]
-    common = {"imageID": "", "ready": False, "restartCount": 0}
+    common = {"imageID": "", "restartCount": 0}
     return {
         "phase": "Running" if None in codes else "Failed" if any(codes) else "Succeeded",
         "containerStatuses": [
-            common | {"name": each["name"], "image": each["image"], "state": state}
+            common
+            | {
+                "name": each["name"],
+                "image": each["image"],
+                "state": state,
+                "ready": "running" in state,
+            }
             for each, state in zip(manifest["spec"]["containers"], states, strict=True)
         ],
         **fields,

@@ -1,6 +1,7 @@
 """What a release offered and stored still works. `released/` was written by releases."""
 
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -92,7 +93,21 @@ def test_a_stored_history_gives_the_same_sizes(history, restart, cpu, monkeypatc
 
 @pytest.mark.parametrize("history", [RUNS, DAYS], ids=["runs", "service"])
 def test_a_stored_history_loses_nothing_when_it_is_written_again(history):
-    assert read_history(history, MEASURED_AT).manifest("team", MEASURED_AT) == history
+    written = read_history(history, MEASURED_AT).manifest("team", MEASURED_AT)
+
+    def figures(entry):
+        return (
+            entry.get("written"),
+            entry["writtenAt"],
+            re.findall(r"\S*\d\S*", entry["measurements"].replace("=", " ")),
+        )
+
+    assert written["metadata"]["name"] == history["metadata"]["name"]
+    assert {(s["container"], s["resource"]): figures(s) for s in written["spec"]["series"]} == {
+        (each["name"], resource): figures(each[resource])
+        for each in history["spec"]["containers"]
+        for resource in ("cpu", "memory")
+    }
 
 
 def test_a_stored_config_file_means_the_same():

@@ -34,7 +34,7 @@ def test_a_run_counts_once_three_have_ended_and_is_sized_by_them_alone(tmp_path)
         "overPercent": 0,
     }
     assert scores["krr"]["unusedGibHours"] == pytest.approx(0.15)
-    assert scores["podfit"]["unusedGibHours"] == (1272 - 1024) / 1024
+    assert scores["podfit"]["unusedGibHours"] == (1326 - 1024) / 1024
     assert scores["podfit"]["underSizedPercent"] == 50
 
 
@@ -45,4 +45,4 @@ def test_a_series_counts_from_its_fourth_day_and_may_declare_nothing(tmp_path):
 
     assert set(scores["declared"].values()) == {None}
     assert scores["podfit"]["unusedGibHours"] == pytest.approx(48 * 178 / 1024)
-    assert scores["podfit"]["unusedCoreHours"] == pytest.approx(48 * 0.02)
+    assert scores["podfit"]["unusedCoreHours"] == pytest.approx(48 * 0.015)

@@ -31,6 +31,11 @@ LEARN_UNDER_SIZED = Counter(
     "Sized runs that outgrew their memory request.",
 )
 LEARN_UNMEASURED = Counter("podfit_learn_unmeasured_runs_total", "Runs that told nothing.")
+HARM = Counter(
+    "podfit_harm_total",
+    "Pods that came to harm after right-size had lowered a request, by cause.",
+    ["cause"],
+)
 LEARN_REFUSED = Counter(
     "podfit_learn_refused_total", "Measurements dropped, as a namespace has too many histories."
 )
@@ -40,6 +45,8 @@ for _action in ("lease", "revert", "measure", "offer", "evict", "learn", "event"
     FAILURES.labels(_action)
 for _reason in ("ready", "timeout", "left-alone"):
     BOOSTS_ENDED.labels(_reason)
+for _cause in ("oom-kill", "eviction", "restarts"):
+    HARM.labels(_cause)
 for _result in ("evicted", "refused", "dry-run"):
     EVICTIONS.labels(_result)
 

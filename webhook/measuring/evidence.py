@@ -1,112 +1,175 @@
-"""The one place that decides what samples and statuses say of a container's needs."""
+"""The one place that decides what samples and statuses say of a container's needs.
+
+A cut needs evidence. Whatever failed, or was not seen from its start to its end, is only a lower
+bound: it can raise a size, and does not count as a run or a day.
+"""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 from policies import CPU, MEMORY
 from policies.core.model.times import format_time
 from policies.core.stored.lives import Life, Shortage
-from policies.right_size.estimator import DAY, Measurement, cpu_share, cpu_wanted, percentile
+from policies.right_size import estimator
+from policies.right_size.estimator import CPU_SHARE, DAY, cpu_wanted, percentile
 from policies.right_size.history import Observation
+from policies.right_size.measurement import Measurement, Quality
+from policies.right_size.series import Subject
+from policies.right_size.stored import CLOCK_SLACK_SECONDS
 from webhook.measuring.pods import Allotment, ObservedPod
-from webhook.measuring.source import DayUse, Sample, Samples
+from webhook.measuring.source import DayUse, RunUse, Sample, Samples, ServiceUse
 
-# A long run is still measured if no more than this share of it went by without a sample.
-_LONGEST_GAP_SHARE = 0.1
+# The kubelet refreshes its figures every 10 to 20 s, so a sample of a shorter turn may predate it.
+BRIEF_SECONDS = 20
+# An OOM kill below this share of the limit was probably the node's, and not the limit's.
+_KILLED_BY_THE_LIMIT = 0.5
 # A raised limit is kept while runs use this share of the limit that they would have had.
 _NEAR_THE_LIMIT = 0.8
+# A replica that was seen for less has a percentile that is mostly its start.
+_LEAST_SECONDS_OF_A_REPLICA = 3600
+_NO_SAMPLES = Samples((), (), 0)
 
 
-def observe_run(pod: ObservedPod, samples: Mapping[str, Samples], now: float) -> list[Observation]:
-    """Nothing is said of a container that was not watched from the start of its work to the end."""
+def concluded(pod: ObservedPod) -> Iterator[tuple[Allotment, Life]]:
+    """The containers that can be judged as runs. A shortage does not wait for the pod to end."""
+    for container, life in pod.containers:
+        is_over = container.role == "init" if pod.service else pod.phase == "ended"
+        if life.shortage or (is_over and life.start and life.end):
+            yield container, life
+
+
+def measurement_id(pod: ObservedPod, life: Life) -> str:
+    """A service's container can be killed again and again, and each kill is judged once."""
+    if pod.service and life.shortage:
+        return f"{pod.id[:6]}{int(life.shortage.at) % 16**6:06x}"
+    return pod.id
+
+
+def observe_run(use: RunUse, now: float) -> list[Observation]:
+    """What a node with a wrong clock has dated in the future is left out."""
     return [
         observation
-        for container, life in pod.containers
-        for observation in _observe(pod, container, life, samples.get(container.name), now)
+        for container, life in concluded(use.pod)
+        if (life.end or 0) <= now + CLOCK_SLACK_SECONDS
+        for observation in _observe_life(use, container, life, now)
     ]
 
 
-def observe_days(uses: Sequence[DayUse]) -> Iterator[Observation]:
-    for pod, container, end, seconds, peak, cpu in uses:
-        day = _day(end, seconds)
-        memory = day._replace(used=peak, limit=_limit_to_keep(container, peak))
+def observe_days(use: ServiceUse) -> Iterator[Observation]:
+    for day in use.days:
+        pod, container, (total_cpu, total_memory) = day.pod, day.container, day.total
+        # An unread day counts as long, so that it replaces an earlier look at its first hours.
+        seconds = _seconds_watched(day) if use.is_whole else DAY
+        quality: Quality = "sampled" if use.is_whole else "partial"
+        base = Measurement(int(day.end), format_time(day.end)[:10], seconds, None, quality)
+        peak = max(each.peak for each in day.replicas)
+        # One replica without the figure would make the others' look like the highest.
+        resident = max(each.resident or each.peak for each in day.replicas)
+        memory = base._replace(
+            used=peak,
+            limit=_limit_to_keep(container, peak),
+            resident=resident if resident < peak else 0,
+            total=total_memory,
+        )
         yield _observation(pod, container, MEMORY, memory)
-        if cpu is not None and not pod.opportunistic:
-            wanted = cpu_wanted(cpu, container.learned_cpu, service=True)
-            yield _observation(pod, container, CPU, day._replace(used=wanted))
-
-
-def observe_shortages(pod: ObservedPod, now: float) -> Iterator[Observation]:
-    """The OOM kills and the eviction that the status of a service's pod shows."""
-    for container, life in pod.containers:
-        if life.shortage:
-            floor, limit = _after_shortage(container, life.shortage)
-            day = _day(min(life.shortage.at or now, now), 0)._replace(floor=floor, limit=limit)
-            yield _observation(pod, container, MEMORY, day)
+        if not pod.opportunistic and (busiest := _busiest(day)) is not None:
+            wanted = cpu_wanted(busiest, container.learned_cpu, service=True)
+            start = max(each.start for each in day.replicas)
+            cpu = base._replace(used=wanted, start=start, total=total_cpu)
+            yield _observation(pod, container, CPU, cpu)
 
 
 def is_under_sized(pod: ObservedPod, observations: Sequence[Observation]) -> bool | None:
     """Whether a container outgrew the memory that right-size gave it. None if it gave none."""
     given = {each.name: each.reserved for each in pod.allotments if each.memory_was_learned}
     outgrew = [
-        each.measurement.used is None or each.measurement.used > given[each.container]
-        for each in observations
-        if each.resource == MEMORY and each.container in given
+        bool(measurement.floor) or (measurement.used or 0) > given[subject.container]
+        for subject, _, _, measurement in observations
+        if subject.resource == MEMORY and subject.container in given and not pod.service
     ]
     return any(outgrew) if outgrew else None
+
+
+def _observe_life(
+    use: RunUse, container: Allotment, life: Life, now: float
+) -> Iterator[Observation]:
+    pod, samples = use.pod, (use.samples or {}).get(container.name, _NO_SAMPLES)
+    end = min((life.shortage.at if life.shortage else life.end) or now, now)
+    # The kubelet cuts the fraction off the time at which a container ended.
+    start, stop = life.start or end, (life.end or end) + 1
+    memory = [each for each in samples.memory if each.at > pod.created and each.value > 0]
+    # A step uses little while it waits, so its peak need not be looked for in its turn alone.
+    peaks = [*(each.value for each in memory if each.at <= stop), samples.mark or 0]
+    peak = math.ceil(max(peaks)) or None
+    base = Measurement(int(end), measurement_id(pod, life), max(round(end - start), 1), peak)
+    if life.shortage:
+        floor, limit = _after_shortage(container, life.shortage, peak, use.samples is not None)
+        lower_bound = base._replace(seconds=0, quality="partial", floor=floor, limit=limit)
+        yield _observation(pod, container, MEMORY, lower_bound)
+        return
+    cpu = list(_while_working(samples.cpu, start, stop))
+    used = percentile(((math.ceil(each.value), 1) for each in cpu), CPU_SHARE) if cpu else 0
+    seen = {MEMORY: [each for each in memory if start < each.at <= stop], CPU: cpu}
+    for resource in (MEMORY,) if pod.opportunistic else (MEMORY, CPU):
+        quality: Quality = "partial"
+        if container.role != "other" and end - start < BRIEF_SECONDS:
+            quality = "brief"
+        elif use.is_final and not life.incomplete and _covers(seen[resource], start, end, samples):
+            quality = "exact" if resource == MEMORY and samples.mark is not None else "sampled"
+        measurement = base._replace(quality=quality, used=None)
+        if resource == MEMORY:
+            measurement = measurement._replace(
+                used=peak, limit=_limit_to_keep(container, peak or 0)
+            )
+        elif quality == "sampled":
+            wanted = cpu_wanted(used, container.learned_cpu, service=False)
+            measurement = measurement._replace(used=wanted)
+        # That a step ran unseen matters too: it must not pass for one that is always brief.
+        if measurement.used is not None or container.role != "other":
+            yield _observation(pod, container, resource, measurement)
+
+
+def _after_shortage(
+    container: Allotment, shortage: Shortage, peak: int | None, was_read: bool
+) -> tuple[int, int]:
+    """The floor and the limit for later pods."""
+    if peak is None:
+        at_the_limit = was_read and shortage.cause == "oom-killed"
+    else:
+        at_the_limit = (
+            shortage.cause != "evicted" and peak >= _KILLED_BY_THE_LIMIT * container.limit
+        )
+    limit = container.limit if at_the_limit else 0
+    needed = estimator.with_service_margin(max(peak or 0, shortage.using))
+    return max(container.reserved, limit or needed, 1), -(-limit * 3 // 2)
+
+
+def _limit_to_keep(container: Allotment, peak: int) -> int:
+    """Without this, the raise would lapse with the OOM kill's record, and the kill come again."""
+    is_needed = container.raised_from and peak >= _NEAR_THE_LIMIT * container.raised_from
+    return container.limit if is_needed else 0
 
 
 def _observation(
     pod: ObservedPod, container: Allotment, resource: str, measurement: Measurement
 ) -> Observation:
     written = container.written_cpu if resource == CPU else container.written_memory
-    return Observation(container.name, resource, written, pod.created, measurement)
+    subject = Subject(container.name, resource, pod.service and container.role != "init")
+    return Observation(subject, written, pod.created, measurement)
 
 
-def _day(end: float, seconds: float) -> Measurement:
-    return Measurement(int(end), format_time(end)[:10], min(round(seconds), DAY), None)
+def _seconds_watched(day: DayUse) -> int:
+    """Pods that replace each other add up to a day, and replicas side by side do not."""
+    lengths = [each.seconds for each in day.replicas]
+    return round(min(max(*lengths, sum(lengths) / day.present), day.end % DAY + 1))
 
 
-def _after_shortage(container: Allotment, shortage: Shortage) -> tuple[int, int]:
-    """The floor and the limit for later pods. A container that was killed had used its limit."""
-    limit = container.limit if shortage.cause == "killed" else 0
-    return max(container.reserved, shortage.using, limit), -(-limit * 3 // 2)
-
-
-def _limit_to_keep(container: Allotment, peak: int) -> int:
-    """Without this, the raise would lapse with the OOM kill's record, and the kill come again."""
-    return (
-        container.limit
-        if container.raised_from and peak >= _NEAR_THE_LIMIT * container.raised_from
-        else 0
-    )
-
-
-def _observe(
-    pod: ObservedPod, container: Allotment, life: Life, samples: Samples | None, now: float
-) -> Iterator[Observation]:
-    observation = partial(_observation, pod, container)
-    if life.shortage:
-        end = int(min(life.shortage.at or now, now))
-        floor, limit = _after_shortage(container, life.shortage)
-        yield observation(MEMORY, Measurement(end, pod.id, 0, None, floor, limit))
-        return
-    if samples is None or life.start is None or life.end is None:
-        return
-    # The kubelet cuts the fraction off the time at which a container ended.
-    start, stop = life.start, life.end + 1
-    base = Measurement(int(min(life.end, now)), pod.id, max(round(life.end - start), 1), None)
-    memory = [each for each in samples.memory if start < each.at <= stop and each.value > 0]
-    if _covers(memory, start, life.end, samples.patience):
-        peak = math.ceil(max(each.value for each in memory))
-        yield observation(MEMORY, base._replace(used=peak, limit=_limit_to_keep(container, peak)))
-    cpu = list(_while_working(samples.cpu, start, stop))
-    if _covers(cpu, start, life.end, samples.patience) and not pod.opportunistic:
-        used = percentile(((math.ceil(each.value), 1) for each in cpu), cpu_share(service=False))
-        wanted = cpu_wanted(used, container.learned_cpu, service=False)
-        yield observation(CPU, base._replace(used=wanted))
+def _busiest(day: DayUse) -> int | None:
+    """Any follower may become the leader, so every replica needs what the busiest one does."""
+    least = min(_LEAST_SECONDS_OF_A_REPLICA, max(each.seconds for each in day.replicas))
+    uses = (each.cpu for each in day.replicas if each.seconds >= least and each.cpu is not None)
+    return max(uses, default=None)
 
 
 def _while_working(samples: Sequence[Sample], start: float, stop: float) -> Iterator[Sample]:
@@ -117,10 +180,9 @@ def _while_working(samples: Sequence[Sample], start: float, stop: float) -> Iter
             yield each._replace(value=each.value * each.window / worked)
 
 
-def _covers(samples: Sequence[Sample], start: float, end: float, patience: float) -> bool:
+def _covers(seen: Sequence[Sample], start: float, end: float, samples: Samples) -> bool:
     # A sample of CPU speaks for its whole window.
-    spans = [(start, start), *((each.at - each.window, each.at) for each in samples), (end, end)]
+    spans = [(start, start), *((each.at - each.window, each.at) for each in seen), (end, end)]
     longest = max(later[0] - earlier[1] for earlier, later in itertools.pairwise(spans))
     # A run shorter than the patience has no gap, but may have been seen only as it started up.
-    seen_late = bool(samples) and samples[-1].at >= (start + end) / 2
-    return seen_late and longest <= max(patience, _LONGEST_GAP_SHARE * (end - start))
+    return bool(seen) and seen[-1].at >= (start + end) / 2 and longest <= samples.patience

@@ -5,42 +5,66 @@ from collections.abc import Callable, Iterable
 
 from policies.right_size.estimator import DAY, DAYS_KEPT
 from policies.right_size.history import History
+from policies.right_size.learned import Learned, read_learned
+from policies.right_size.naming import history_name
 from webhook.cluster.prometheus import Prometheus
-from webhook.measuring import evidence, queries
+from webhook.measuring import evidence
+from webhook.measuring.day_queries import ServicePods, read_services
+from webhook.measuring.harm import HarmWatch
 from webhook.measuring.pods import ObservedPod, WorkloadKey
+from webhook.measuring.run_queries import read_runs
+
+# After this many refusals, with nothing read, the server is not going to answer.
+_MOST_REFUSALS = 5
 
 
-def past_histories(
-    prometheus: Prometheus,
-    pods: Iterable[ObservedPod],
-    now: float,
-    progress: Callable[[int, int], None],
-) -> dict[WorkloadKey, History]:
-    """For the workloads with a pod that has yet to end. Raises PrometheusError."""
-    by_key = defaultdict(list)
-    for pod in pods:
-        by_key[pod.key].append(pod)
-    found, services = {}, []
-    runs: list[ObservedPod] = []
-    for key, own in by_key.items():
-        if replicas := [pod for pod in own if pod.service]:
-            found[key] = History(key[1], service=True)
-            found[key].add((o for p in replicas for o in evidence.observe_shortages(p, now)), now)
-            services.append(queries.ServicePods(key, replicas, (now // DAY - DAYS_KEPT) * DAY))
-        elif any(pod.phase != "ended" for pod in own):
-            found[key] = History(key[1], service=False)
-            runs += (pod for pod in own if pod.phase == "ended")
-    done, total = 0, len(services) + len(runs)
-    for batch in queries.batches(services):
-        progress(done, total)
-        for key, days in queries.service_days(prometheus, batch, now).items():
-            found[key].add(evidence.observe_days(days), now)
-        done += len(batch)
-    # One query covers the time from a batch's first run to its last, so they go in order.
-    for ended in queries.batches(sorted(runs, key=lambda pod: pod.created)):
-        progress(done, total)
-        samples = queries.run_samples(prometheus, ended)
-        for pod in ended:
-            found[pod.key].add(evidence.observe_run(pod, samples.get(pod.id, {}), now), now)
-        done += len(ended)
-    return {key: history for key, history in found.items() if history}
+class PastUse:
+    """For the workloads with a pod that has yet to end."""
+
+    def __init__(self, pods: Iterable[ObservedPod], now: float) -> None:
+        self._now, self._pods = now, defaultdict[WorkloadKey, list[ObservedPod]](list)
+        for pod in pods:
+            self._pods[pod.key].append(pod)
+        self.histories: dict[WorkloadKey, History] = {}
+        # What could not be read, or not whole.
+        self.warnings: list[str] = []
+
+    def read(self, prometheus: Prometheus, progress: Callable[[int, int], None]) -> None:
+        """Raises PrometheusError."""
+        now, since = self._now, (self._now // DAY - DAYS_KEPT) * DAY
+        active = [own for own in self._pods.values() if any(p.phase != "ended" for p in own)]
+        ended = [pod for own in active for pod in own if any(evidence.concluded(pod))]
+        replicas = filter(None, ([pod for pod in own if pod.service] for own in active))
+        services = [ServicePods(each, since) for each in replicas]
+        total, partial = len(services) + len(ended), 0
+        progress(0, total)
+        for done, use in enumerate(read_services(prometheus, services, now, self._refused), 1):
+            self._history(use.key).add(evidence.observe_days(use), now)
+            partial += bool(use.days) and not use.is_whole
+            progress(done, total)
+        for done, run in enumerate(read_runs(prometheus, ended, now, self._refused), 1):
+            harm = HarmWatch().harm_in(run.pod, now)
+            self._history(run.pod.key).add(evidence.observe_run(run, now), now, harm)
+            progress(len(services) + done, total)
+        self.histories = {key: history for key, history in self.histories.items() if history}
+        if partial:
+            self.warnings.append(
+                f"Prometheus says that its answers about {partial} of the services are partial, "
+                "so their requests are not lowered"
+            )
+
+    def learned(self) -> dict[tuple[str, str], Learned]:
+        """By the namespace and name that they would have as UsageHistories."""
+        now = self._now
+        return {
+            (namespace, history_name(name)): read_learned(history.manifest(namespace, now)).at(now)
+            for (namespace, name), history in self.histories.items()
+        }
+
+    def _history(self, key: WorkloadKey) -> History:
+        return self.histories.setdefault(key, History(key[1]))
+
+    def _refused(self, what: str, error: Exception) -> None:
+        self.warnings.append(f"{what}: {error}")
+        if len(self.warnings) >= _MOST_REFUSALS and not any(self.histories.values()):
+            raise error

@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple
 from policies import CPU, MEMORY, is_opportunistic, is_service
 from policies.core.model.capacity import in_mib
 from policies.core.model.resources import Field
+from policies.core.model.workload import owner_of
 from policies.core.stored.lives import UNEVENTFUL, Life, ends_when_deleted, read_lives
+from policies.core.stored.owner import Owner, event_target
 from policies.core.stored.pod import StoredPod
-from policies.core.systems import origin_of
+from policies.core.systems import named_workload, origin_of
 from policies.right_size import RightSize
 from policies.right_size.naming import workload_name
 from policies.right_size.stored import MAX_CONTAINERS
@@ -35,6 +37,10 @@ class Allotment(NamedTuple):
     limit: int
     # The limit that it would have had, if right-size has raised it.
     raised_from: int
+    # Whether right-size has lowered one of its requests, or one that it shares with other steps.
+    was_lowered: bool
+    # Only a step or an init container can be excused for being too brief to measure.
+    role: Literal["step", "init", "other"]
 
 
 class ObservedPod(NamedTuple):
@@ -51,6 +57,10 @@ class ObservedPod(NamedTuple):
     ends_when_deleted: bool
     # A regular expression for the names of the workload's pods, if they follow one.
     siblings: str | None
+    # The name of its owner, if a history in format 1 may have gone by that instead.
+    former_workload: str | None
+    # Where an Event about harm goes. None if right-size has lowered nothing.
+    owner: Owner | None
     allotments: tuple[Allotment, ...]
     lives: tuple[Life, ...]
 
@@ -63,25 +73,49 @@ class ObservedPod(NamedTuple):
         return zip(self.allotments, self.lives, strict=True)
 
     @property
+    def is_eventful(self) -> bool:
+        """Whether anything in it has ended, if only to start again."""
+        return any(life.end or life.shortage or life.restarts for life in self.lives)
+
+    @property
     def end(self) -> float:
         """When the last container of a run stopped working."""
         ends = (life.shortage.at if life.shortage else life.end for life in self.lives)
         return max(filter(None, ends), default=self.created)
 
-    def ended_at(self, now: float) -> "ObservedPod":
+    def after(self, earlier: "ObservedPod") -> "ObservedPod":
+        """A container's end is judged when it is first seen. A later deletion cancels nothing."""
+        if not any(life.end for life in earlier.lives) or earlier.allotments != self.allotments:
+            return self
+        lives = (
+            old
+            if old.end and old.end == new.end and not new.shortage and not old.incomplete
+            else new
+            for old, new in zip(earlier.lives, self.lives, strict=True)
+        )
+        return self._replace(lives=tuple(lives))
+
+    def gone_at(self, now: float) -> "ObservedPod":
         """A run that has gone while running. Unless it ends that way, it was cancelled."""
         if self.service or self.phase == "ended":
             return self
-        end = now if self.ends_when_deleted else None
-        lives = tuple(life._replace(end=life.end or end) for life in self.lives)
-        return self._replace(phase="ended", lives=lives)
+        cancelled = not self.ends_when_deleted
+        lives = (
+            life._replace(end=now, incomplete=life.incomplete or cancelled)
+            if life.start and not life.end
+            else life
+            for life in self.lives
+        )
+        return self._replace(phase="ended", lives=tuple(lives))
 
 
 def read_observed_pod(stored: StoredPod) -> ObservedPod:
     """Raises UnreadableError."""
     pod, lives, allotments = stored.pod, read_lives(stored), _shared(tuple(_allotments(stored)))
     name, (system, workload) = workload_name(pod), origin_of(pod)
-    siblings = system.past_pods(workload) if name == str(workload) else None
+    is_own = named_workload(pod) is None
+    # The pods of a named workload are still found by their owner, if it has only one.
+    siblings = system.past_pods(workload)
     return ObservedPod(
         namespace=sys.intern(pod.metadata["namespace"]),
         name=pod.metadata["name"],
@@ -93,6 +127,8 @@ def read_observed_pod(stored: StoredPod) -> ObservedPod:
         opportunistic=is_opportunistic(pod),
         ends_when_deleted=ends_when_deleted(stored),
         siblings=siblings and sys.intern(siblings),
+        former_workload=str(owner_of(pod)) if is_own and system.goes_by_owner_too else None,
+        owner=event_target(pod) if any(each.was_lowered for each in allotments) else None,
         allotments=allotments,
         lives=tuple(lives.get(each.name, UNEVENTFUL) for each in allotments),
     )
@@ -107,10 +143,21 @@ def _shared(allotments: tuple[Allotment, ...]) -> tuple[Allotment, ...]:
 def _allotments(stored: StoredPod) -> Iterator[Allotment]:
     steps = [each.name for each in stored.steps.containers]
 
-    def reserved(field: Field) -> int:
+    lowered = {
+        field.container
+        for field, _, _, policy, _ in stored.believed.standing
+        if policy == RightSize.name
+        and field.side == "requests"
+        and (stored.unboosted.amount(field) or 0) < (stored.written.amount(field) or 0)
+    }
+
+    def sharing(name: str) -> list[str]:
         # Steps take turns, so each has what all of them reserve.
-        names = steps if field.container in steps else [field.container]
-        return sum(stored.unboosted.by_name[name].request(field.resource) or 0 for name in names)
+        return steps if name in steps else [name]
+
+    def reserved(field: Field) -> int:
+        sharers = (stored.unboosted.by_name[name] for name in sharing(field.container))
+        return sum(each.request(field.resource) or 0 for each in sharers)
 
     for container in stored.pod.containers[:MAX_CONTAINERS]:
         cpu, memory = (Field(container.name, "requests", each) for each in (CPU, MEMORY))
@@ -124,4 +171,10 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
             memory_was_learned=bool(stored.change_by(RightSize.name, memory)),
             limit=in_mib(container.limit(MEMORY)),
             raised_from=in_mib(raised.old) if raised else 0,
+            was_lowered=not lowered.isdisjoint(sharing(container.name)),
+            role="init"
+            if container.role == "init"
+            else "step"
+            if container.name in steps
+            else "other",
         )

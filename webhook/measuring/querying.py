@@ -1,23 +1,30 @@
 """Measurements from Prometheus, which keeps the past and so is asked only when they are due."""
 
-import time
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from policies.right_size.estimator import DAY, DAYS_KEPT
 from webhook.cluster.prometheus import Prometheus, PrometheusError
-from webhook.measuring import queries
+from webhook.measuring.day_queries import ServicePods, read_services
 from webhook.measuring.pods import ObservedPod, WorkloadKey
-from webhook.measuring.source import INTERVALS_PER_REFRESH, Bookmarks, DayUse, OnFailure, Samples
+from webhook.measuring.run_queries import read_runs
+from webhook.measuring.source import (
+    INTERVALS_PER_REFRESH,
+    Bookmarks,
+    OnFailure,
+    RunUse,
+    ServiceUse,
+)
 
-# A service of which Prometheus has nothing may just not have been scraped yet.
+# After an answer that was partial, or empty: the service may just not have been scraped yet.
 _INTERVALS_PER_RETRY = 20
 
 
 class PrometheusSource:
-    """Gives a service that has no history its last two weeks, and then keeps its day current."""
+    """Gives a service its last two weeks, and then keeps its day current."""
 
-    settling_seconds = 5.0
+    keeps_the_past = True
 
     def __init__(
         self, prometheus: Prometheus, store: Bookmarks, interval: float, failed: OnFailure
@@ -27,7 +34,7 @@ class PrometheusSource:
         # When to ask next.
         self._due: dict[WorkloadKey, float] = {}
 
-    def measure(self, pods: Sequence[ObservedPod], now: float) -> Iterator[Sequence[DayUse]]:
+    def measure(self, pods: Sequence[ObservedPod], now: float) -> Iterator[ServiceUse]:
         services = defaultdict(list)
         for pod in pods:
             if pod.service:
@@ -35,30 +42,35 @@ class PrometheusSource:
         self._due = {key: self._due.get(key, now) for key in services}
         # Longest overdue first, so that a stream of new workloads cannot hold up the others.
         due = sorted((at, key) for key, at in self._due.items() if at <= now)
-        wanted = [
-            queries.ServicePods(key, services[key], self._since(key, now))
+        wanted = (
+            ServicePods(services[key], self._since(key, now))
             for _, key in due
             if self._store.has_room(key)
-        ]
-        deadline = time.monotonic() + self._interval
-        for batch in queries.batches(wanted):
-            try:
-                found = queries.service_days(self._prometheus, batch, now)
-            except PrometheusError as error:
-                self._failed("cannot read past use", error)
-                # To the back of the queue, in case it is this batch that Prometheus refuses.
-                self._due |= {each.key: now + self._interval / 2 for each in batch}
-                return
-            for key, days in found.items():
-                intervals = INTERVALS_PER_REFRESH if days else _INTERVALS_PER_RETRY
-                self._due[key] = now + intervals * self._interval
-                yield days
-            if time.monotonic() > deadline:
-                return
+        )
+        try:
+            for use in read_services(self._prometheus, wanted, now, self._failed):
+                is_done = use.days and use.is_whole
+                intervals = INTERVALS_PER_REFRESH if is_done else _INTERVALS_PER_RETRY
+                self._due[use.key] = now + intervals * self._interval
+                yield use
+        except PrometheusError as error:
+            self._failed("cannot read the past use of services", error)
+            # The first go to the back of the queue, in case it is they that the server fails on.
+            waiting = [key for _, key in due if self._due[key] <= now]
+            self._due |= dict.fromkeys(waiting[: -(-len(waiting) // 2)], now + self._interval / 2)
 
-    def samples_of(self, runs: Sequence[ObservedPod]) -> Mapping[str, Mapping[str, Samples]]:
-        return queries.run_samples(self._prometheus, runs)
+    def look_back(self, pods: Sequence[ObservedPod], now: float) -> Iterator[RunUse]:
+        unread = {pod.id: pod for pod in pods}
+        try:
+            for use in read_runs(self._prometheus, pods, now, self._failed):
+                del unread[use.pod.id]
+                yield use
+        except PrometheusError as error:
+            self._failed("cannot read the use of finished runs", error)
+            yield from (RunUse(pod, None, is_final=False) for pod in unread.values())
 
     def _since(self, key: WorkloadKey, now: float) -> float:
-        day = max(self._store.updated_at(key) // DAY, now // DAY - DAYS_KEPT)
-        return max(day * DAY, self._store.forgotten_at(key))
+        day = max(self._store.read_until(key) // DAY, now // DAY - DAYS_KEPT)
+        # Rounded up, so that histories which were deleted together are still read together.
+        period = INTERVALS_PER_REFRESH * self._interval
+        return max(day * DAY, math.ceil(self._store.forgotten_at(key) / period) * period)

@@ -7,6 +7,8 @@ from webhook.measuring.pods import Allotment, ObservedPod, WorkloadKey
 
 # A service's days are handed over once in this many intervals: hourly by default.
 INTERVALS_PER_REFRESH = 240
+# For this long after it has started, a container counts as starting.
+START_SECONDS = 300
 
 # Is told what could not be read, and why.
 OnFailure = Callable[[str, Exception], None]
@@ -27,6 +29,31 @@ class Samples(NamedTuple):
     memory: Sequence[Sample]
     # The longest time that passes between two samples while the source is well.
     patience: float
+    # The kernel's own high-water mark less the most page cache, in MiB, if the source has it.
+    mark: float | None = None
+
+
+class RunUse(NamedTuple):
+    """What a source saw of a pod in which something has ended."""
+
+    pod: ObservedPod
+    # By container. None if the source could not be read.
+    samples: Mapping[str, Samples] | None
+    # False if the source says that a part is missing, or if samples may still be on their way.
+    is_final: bool = True
+
+
+class ReplicaUse(NamedTuple):
+    """One container of one pod on one day. CPU is in millicores, and memory in MiB."""
+
+    # For how long it was seen while it was ready and not crash-looping.
+    seconds: float
+    peak: int
+    # The 95th percentile over that time.
+    cpu: int | None
+    # Its peak without page cache, and its most CPU while it started. 0 if not seen.
+    resident: int = 0
+    start: int = 0
 
 
 class DayUse(NamedTuple):
@@ -35,13 +62,23 @@ class DayUse(NamedTuple):
     # The newest of those replicas, and the container in it.
     pod: ObservedPod
     container: Allotment
-    # It was watched for `seconds`, until this Unix time.
     end: float
-    seconds: float
-    # In MiB.
-    peak: int
-    # The millicores that it stayed within for `cpu_share` of the time.
-    cpu: int | None
+    replicas: Sequence[ReplicaUse]
+    # How many replicas the service has now.
+    present: int
+    # The highest millicores and MiB of all its replicas together.
+    total: tuple[int, int]
+
+
+class ServiceUse(NamedTuple):
+    """What a source saw of a service since it was last asked."""
+
+    key: WorkloadKey
+    days: Sequence[DayUse]
+    # False if the source says that a part is missing.
+    is_whole: bool = True
+    # Of a source that keeps the past: the time up to which that need not be read again.
+    read_until: float = 0
 
 
 class Bookmarks(Protocol):
@@ -49,21 +86,21 @@ class Bookmarks(Protocol):
 
     def has_room(self, key: WorkloadKey) -> bool: ...
 
-    def updated_at(self, key: WorkloadKey) -> float:
-        """When the workload was last measured, or 0."""
+    def read_until(self, key: WorkloadKey) -> float:
+        """The time up to which the service's past has been read whole, or 0."""
 
     def forgotten_at(self, key: WorkloadKey) -> float:
-        """When its history was deleted, if that was lately, or 0."""
+        """When somebody deleted its history, if that was lately, or 0."""
 
 
 class UsageSource(Protocol):
-    """The two methods are called from different threads."""
+    """The two methods are called from different threads, and may be abandoned midway."""
 
-    # How long after the end of a run its last sample may still arrive.
-    settling_seconds: float
+    # Whether it can tell of a time at which this instance was not looking.
+    keeps_the_past: bool
 
-    def measure(self, pods: Sequence[ObservedPod], now: float) -> Iterator[Sequence[DayUse]]:
-        """Called every interval with the pods that run. Gives the days of each service in turn."""
+    def measure(self, pods: Sequence[ObservedPod], now: float) -> Iterator[ServiceUse]:
+        """Called every interval with the pods that run. Gives the services that are due."""
 
-    def samples_of(self, runs: Sequence[ObservedPod]) -> Mapping[str, Mapping[str, Samples]]:
-        """By the pod's id and the container's name. Raises PrometheusError."""
+    def look_back(self, pods: Sequence[ObservedPod], now: float) -> Iterator[RunUse]:
+        """The samples of the containers that have ended, or were killed, in these pods."""

@@ -12,12 +12,13 @@ _WIDTH = 4
 class Track:
     """When it is full, it keeps every other sample of CPU, and the larger of each two of memory."""
 
-    __slots__ = ("_origin", "_since_kept", "_stride", "_values")
+    __slots__ = ("_longest_gap", "_origin", "_since_kept", "_stride", "_values")
 
     def __init__(self, origin: float) -> None:
         # Times are kept as offsets, which 32-bit floats hold precisely enough.
         self._origin = origin
         self._values = array("f")
+        self._longest_gap = 0.0
         # How many polls each kept sample stands for, and how many the last one has had.
         self._stride = self._since_kept = 1
 
@@ -25,6 +26,8 @@ class Track:
         values, new = self._values, array("f", (at - self._origin, window, cpu, memory))
         if values and new[0] <= values[-_WIDTH]:
             return
+        if values:
+            self._longest_gap = max(self._longest_gap, new[0] - values[-_WIDTH])
         if self._since_kept < self._stride:
             self._since_kept += 1
             new[3] = max(new[3], values[-1])
@@ -41,7 +44,9 @@ class Track:
         windows = values[1::_WIDTH]
         cpu = list(map(Sample, times, windows, values[2::_WIDTH]))
         memory = [Sample(at, 0, use) for at, use in zip(times, values[3::_WIDTH], strict=True)]
-        return Samples(cpu, memory, patience(max(windows), interval))
+        # Thinning widens the gaps, so a real one is told by taking all patience away.
+        usual = patience(max(windows), interval)
+        return Samples(cpu, memory, usual * self._stride if self._longest_gap <= usual else 0)
 
     def _thin(self) -> None:
         old, self._values = self._values, array("f")

@@ -5,15 +5,12 @@ from functools import partial
 
 from policies.core.model.pod import Json
 from policies.core.stored.pod import StoredPod
-from policies.right_size.learned import read_learned
-from policies.right_size.naming import history_name
 from webhook.cluster.prometheus import Prometheus
 from webhook.cluster.snapshot import Snapshot
-from webhook.measuring.past import past_histories
+from webhook.measuring.past import PastUse
 from webhook.measuring.pods import ObservedPod, read_observed_pod
-from webhook.measuring.queries import CPU_SERIES, MEMORY_SERIES
+from webhook.measuring.promql import CPU_SERIES, MEMORY_SERIES
 from webhook.preview.auditor import Auditor
-from webhook.preview.histories import Histories
 from webhook.preview.installed import Installed
 from webhook.preview.tally import Audit
 from webhook.preview.trial import Trial
@@ -29,8 +26,11 @@ def audit_pods(
     progress: Progress,
 ) -> Audit:
     """Raises ApiError or PrometheusError."""
-    past_use = _read_past_use(prometheus, snapshot, trial, selector, progress) if prometheus else {}
+    past = _read_past_use(prometheus, snapshot, trial, selector, progress) if prometheus else None
+    past_use = past.learned() if past else {}
     audit = Auditor(snapshot, installed, trial, past_use).run(selector, progress)
+    for warning in past.warnings if past else ():
+        audit.warn(warning)
     # A saving of 0 must not pass for a finding if no measurement went into it.
     if not prometheus and trial and audit.lacks_histories:
         audit.warn("with --prometheus URL, right-size goes by past use and needs no usage history")
@@ -55,7 +55,7 @@ def _read_past_use(
     trial: Trial,
     selector: str | None,
     progress: Progress,
-) -> Histories:
+) -> PastUse:
     """The usage histories that the controller would have, made in memory."""
     now, pods = time.time(), list[ObservedPod]()
 
@@ -67,8 +67,6 @@ def _read_past_use(
         pods.append(read_observed_pod(stored))
 
     snapshot.visit_pods(observe, selector, progress)
-    found = past_histories(prometheus, pods, now, partial(progress, "Reading past use"))
-    return {
-        (namespace, history_name(workload)): read_learned(history.manifest(namespace, now))
-        for (namespace, workload), history in found.items()
-    }
+    past = PastUse(pods, now)
+    past.read(prometheus, partial(progress, "Reading past use"))
+    return past

@@ -41,10 +41,16 @@ groups:
         annotations:
           summary: Over 5 % of the runs that right-size sized outgrew their memory request. Consider right-size.caution=high.
           description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
+      - alert: PodfitSizesRolledBack
+        expr: sum by (cause) (increase(podfit_harm_total{job="podfit-controller"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod came to harm after right-size had lowered its request, so its workload has its written requests again. Its SizeRolledBack event says more.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitHistoriesFull
         expr: sum(increase(podfit_learn_refused_total{job="podfit-controller"}[1h])) > 0
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: A namespace has 1,000 usage histories, so its new workloads are not learned. The controller's log names it.
+          summary: A namespace has 1,000 usage histories in use, so its new workloads are not learned. The controller's log names it.
           description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.

@@ -36,7 +36,7 @@ class Pipeline:
         """One pass is usually enough. Two things can be judged only on its result."""
         if not self.settings.policies:
             return []
-        inquiries = Inquiries(self.lookups, self.settings.skipped)
+        inquiries = Inquiries(self.lookups, self.settings.skipped, autoscalers=self._other_owners)
         pod, around = self.written, self.surroundings
         context = Context(
             pod,

@@ -139,7 +139,8 @@ class _Turn:
 
     def _screened(self, proposals: Proposals) -> tuple[Proposals, dict[Field, Withheld]]:
         """The proposals that the guard may try to fit, and those that are withheld outright."""
-        autoscalers = self._safeguards.autoscalers()
+        minded = self._context.autoscalers() if self._policy.minds_autoscalers else ()
+        autoscalers = [each for each in self._safeguards.autoscalers() if each not in minded]
         exempt = {
             each: Withheld(self._policy.name, why, each.path, each.container, warn)
             for each, why, warn in exemptions(self._before, proposals, self._context, autoscalers)

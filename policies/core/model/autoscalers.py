@@ -17,6 +17,7 @@ AUTOSCALER_KINDS = (HPA, SCALED_OBJECT, VPA)
 
 # What a HorizontalPodAutoscaler with no metric aims at.
 _DEFAULT_CPU_PERCENT = 80
+_KEDAS_MOST_REPLICAS = 100
 _EVERY_CONTAINER = "*"
 # They have no `scale` subresource, through which a HorizontalPodAutoscaler sets replicas.
 _WITHOUT_REPLICAS = ("CronJob", "DaemonSet", "Job")
@@ -28,6 +29,11 @@ class Target(NamedTuple):
     resource: str
     percent: int
     container: str | None = None
+
+    def counts(self, container: Container, resource: str) -> bool:
+        """Whether this request is among those that the use is divided by."""
+        is_named = self.container in (None, container.name)
+        return container.role != "init" and self.resource == resource and is_named
 
 
 class ContainerPolicy(NamedTuple):
@@ -47,15 +53,13 @@ class Autoscaler(NamedTuple):
     targets: tuple[Target, ...] = ()
     container_policies: tuple[ContainerPolicy, ...] = ()
     min_replicas: int = 1
+    max_replicas: int = 1
     # False for the stand-in for a kind that could not be listed.
     is_known: bool = True
 
     def divides_by(self, container: Container, resource: str) -> bool:
         """Whether the number of replicas depends on this container's request."""
-        return container.role != "init" and any(
-            target.resource == resource and target.container in (None, container.name)
-            for target in self.targets
-        )
+        return any(target.counts(container, resource) for target in self.targets)
 
     def controls(self, container: Container, side: Side, resource: str) -> bool:
         """Whether it writes this value itself. It leaves init containers and sidecars alone."""
@@ -86,11 +90,12 @@ def read_autoscaler(manifest: Json, kind: str | None = None) -> Autoscaler | Non
     name = str((manifest.get("metadata") or {}).get("name") or "")
     if kind == HPA:
         scaled, least = _workload(spec.get("scaleTargetRef")), spec.get("minReplicas") or 1
-        return Autoscaler(HPA, name, scaled, tuple(_hpa_targets(spec)), min_replicas=least)
+        most = spec.get("maxReplicas") or least
+        return Autoscaler(HPA, name, scaled, tuple(_hpa_targets(spec)), (), least, most)
     if kind == SCALED_OBJECT:
         scaled, least = _workload(spec.get("scaleTargetRef")), spec.get("minReplicaCount") or 1
-        targets = tuple(_keda_targets(spec))
-        return Autoscaler(SCALED_OBJECT, name, scaled, targets, min_replicas=least)
+        most = spec.get("maxReplicaCount") or _KEDAS_MOST_REPLICAS
+        return Autoscaler(SCALED_OBJECT, name, scaled, tuple(_keda_targets(spec)), (), least, most)
     if kind == VPA:
         policies = tuple(_container_policies(spec))
         return Autoscaler(VPA, name, _workload(spec.get("targetRef")), container_policies=policies)

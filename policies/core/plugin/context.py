@@ -1,12 +1,13 @@
 """What a policy is told beside the pod."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from policies.core.apiserver.resizing import resize_obstacle
 from policies.core.apiserver.surroundings import Surroundings
+from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Key, Lookups
 from policies.core.model.pod import Container, Json, Pod
 from policies.core.systems.system import Division
@@ -25,6 +26,7 @@ class Inquiries:
     skip_reasons: Mapping[str, str] = field(default_factory=dict)
     # The result of an earlier pass, if that result fits other nodes than policies were told of.
     as_scheduled: Pod | None = None
+    autoscalers: Callable[[], Sequence[Autoscaler]] = tuple
     _node_answers: list[tuple[NodeQuestion, int | None]] = field(default_factory=list)
 
     def ask_nodes(self, question: NodeQuestion, pod: Pod) -> int | None:
@@ -52,6 +54,8 @@ class Context:
     divisions: Mapping[str, Division] = field(default_factory=dict)
     # What this policy asked to have remembered in an earlier call for the same pod.
     remembered: Mapping[str, str] = field(default_factory=dict)
+    # Whether the pod has started already, and is to be resized in place.
+    is_running: bool = False
     _inquiries: Inquiries = field(default_factory=lambda: Inquiries(Lookups("", {})))
 
     def why_skipped(self, container: Container) -> str | None:
@@ -61,6 +65,10 @@ class Context:
     def look_up(self, key: Key[T]) -> T | None:
         """Data from the pod's namespace, or None if it is not to be had. Do not change it."""
         return self._inquiries.lookups.get(key)
+
+    def autoscalers(self) -> Sequence[Autoscaler]:
+        """Those that scale by the pod's requests. There are none with `keep-autoscaled=false`."""
+        return [each for each in self._inquiries.autoscalers() if each.is_known and each.targets]
 
     def task_run(self) -> Json | None:
         """The TaskRun that owns the pod, or None if it cannot be read. Costs an API call."""

@@ -24,6 +24,8 @@ class Policy(ABC):
     annotations: ClassVar[tuple[str, ...]] = ()
     # `protect` keeps a Guaranteed pod Guaranteed, `preserve` keeps any class, `demote` neither.
     qos: ClassVar[Literal["protect", "preserve", "demote"]] = "protect"
+    # Whether it keeps the requests that an HPA divides by within bounds itself. See `Context`.
+    minds_autoscalers: ClassVar[bool] = False
     # Whether a proposal that does not fit as a whole is withheld as a whole, and never clamped.
     all_or_nothing: ClassVar[bool] = False
     # Whether it sizes the pod as a whole. Then a rule cannot set it for single containers, and it

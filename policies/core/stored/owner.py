@@ -21,7 +21,7 @@ class Owner(NamedTuple):
         return None
 
 
-def owner_of(pod: Pod) -> Owner:
+def event_target(pod: Pod) -> Owner:
     """The controller of a pod that the API server has stored, or else the pod itself."""
     itself = Owner("v1", "Pod", pod.metadata["name"], pod.metadata["uid"])
     return (controller_of(pod) and Owner.of(pod.metadata)) or itself

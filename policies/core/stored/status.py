@@ -10,6 +10,7 @@ from policies.core.model.resources import SIDES, Field
 from policies.core.model.times import read_time, usable_time
 
 RESIZE_PENDING, RESIZE_IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
+_LONG_GRACE_SECONDS = 120
 
 
 class Status:
@@ -36,6 +37,10 @@ class Status:
         """By name, init containers included."""
         keys = ("initContainerStatuses", "containerStatuses")
         return {each["name"]: each for key in keys for each in self.fields.get(key) or ()}
+
+    def has_run(self, container: str) -> bool:
+        started = self.is_in(container, "running") or self.is_in(container, "terminated")
+        return started or bool(self.containers.get(container, {}).get("lastState"))
 
     def is_in(self, container: str, state: str) -> bool:
         return state in (self.containers.get(container, {}).get("state") or {})
@@ -87,6 +92,12 @@ class Status:
         return max(filter(None, starts), default=self.started_at)
 
     @property
+    def unready_since(self) -> float:
+        """When the pod last stopped being Ready, or 0 if that is not known."""
+        ready = (c for c in self.fields.get("conditions") or () if c["type"] == "Ready")
+        return usable_time(next(ready, {}), "lastTransitionTime") or 0
+
+    @property
     def finished_at(self) -> float:
         """The kubelet loses the times of evicted containers, and then the conditions must tell."""
         if not self.finished:
@@ -105,6 +116,9 @@ class Status:
 
     @property
     def deleted_at(self) -> float | None:
-        """When its deletion was asked for."""
-        deadline = self.leaves_by
-        return deadline and deadline - (self._metadata.get("deletionGracePeriodSeconds") or 0)
+        """When its deletion was asked for, at the earliest.
+
+        The kubelet's own last delete has no grace period, and overwrites the time of the first.
+        """
+        grace = self._metadata.get("deletionGracePeriodSeconds") or _LONG_GRACE_SECONDS
+        return self.leaves_by and self.leaves_by - grace

@@ -2,7 +2,7 @@
 
 from policies.core.model.pod import Pod
 from policies.core.model.workload import Workload
-from policies.core.systems.system import REPLICA_SUFFIX, System, literal
+from policies.core.systems.system import System, replica_names
 
 
 class Knative(System):
@@ -14,4 +14,4 @@ class Knative(System):
 
     def past_pods(self, workload: Workload) -> str:
         # Only numbered revisions: one that its author has named could be another Service's.
-        return f"{literal(workload.name)}-[0-9]{{5}}-deployment{REPLICA_SUFFIX}"
+        return replica_names(f"{workload.name}-00000-deployment").replace("-00000", "-[0-9]{5}")

@@ -2,15 +2,7 @@
 
 from policies.core.model.pod import Pod
 from policies.core.model.workload import Workload, owner_of
-from policies.core.systems.system import RANDOM, REPLICA_SUFFIX, System, literal
-
-# By the workload's kind, what follows its name in the names of its pods.
-_POD_SUFFIXES = {
-    "Deployment": REPLICA_SUFFIX,
-    "Rollout": REPLICA_SUFFIX,
-    "DaemonSet": f"-{RANDOM}{{5}}",
-    "StatefulSet": "-[0-9]+",
-}
+from policies.core.systems.system import System, generated_names, literal, replica_names
 
 
 class Kubernetes(System):
@@ -23,5 +15,11 @@ class Kubernetes(System):
         return owner_of(pod)
 
     def past_pods(self, workload: Workload) -> str | None:
-        suffix = _POD_SUFFIXES.get(workload.kind)
-        return suffix and literal(workload.name) + suffix
+        match workload.kind:
+            case "Deployment" | "Rollout":
+                return replica_names(workload.name)
+            case "DaemonSet":
+                return generated_names(f"{workload.name}-")
+            case "StatefulSet":
+                return f"{literal(workload.name)}-[0-9]+"
+        return None

@@ -12,8 +12,11 @@ from policies.core.model.workload import Workload, controller_of
 
 # What generated names and template hashes are made of.
 RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
-# What follows the name of a Deployment in the names of its pods.
-REPLICA_SUFFIX = f"-{RANDOM}{{6,10}}-{RANDOM}{{5}}"
+# A template's hash is a number, each digit of which is spelt as one of these. That keeps the pods
+# of a Deployment apart from those of a CronJob of the same name, which hold the minute since 1970.
+_HASH = "[4-9bcdf]"
+# The API server cuts a `generateName` to this length, before it adds five characters.
+_LONGEST_PREFIX = 58
 # `generateName` ends a name with five of those, and a CronWorkflow with the Unix time.
 _RUN_SUFFIX = re.compile(rf"(?:-?{RANDOM}{{5}}|-[0-9]{{10}})$")
 # Only the pod's owner knows whether its name was generated. These are far likelier to have been
@@ -123,3 +126,17 @@ def literal(name: str) -> str:
     A character that no pod's name can hold matches nothing there, so it is left out of the query.
     """
     return re.sub(r"[^-.a-z0-9]", "_", name).replace(".", r"\.")
+
+
+def generated_names(prefix: str) -> str:
+    """A regular expression for the names that this `generateName` gives."""
+    return f"{literal(prefix[:_LONGEST_PREFIX])}{RANDOM}{{5}}"
+
+
+def replica_names(deployment: str) -> str:
+    """A regular expression for the names of a Deployment's pods, whatever their template."""
+    if (room := _LONGEST_PREFIX - len(deployment) - 1) <= 0:
+        return generated_names(f"{deployment}-")
+    hashes = [f"{_HASH}{{6,{min(room - 1, 10)}}}-"] if room > 6 else []
+    hashes += [f"{_HASH}{{{room}}}"] if room <= 10 else []
+    return f"{literal(deployment)}-(?:{'|'.join(hashes)}){RANDOM}{{5}}"

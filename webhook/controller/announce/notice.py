@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from policies.core.model.quantity import CPU, MEMORY, format_quantity
 from policies.core.model.workload import Workload
 from policies.core.record.annotation import Change, PriorityChange, Record, Withheld
-from policies.core.stored.owner import Owner, owner_of
+from policies.core.stored.owner import Owner, event_target
 from policies.core.stored.pod import StoredPod
 from policies.core.systems import workload_of
 from webhook.accounting.footprint import Footprint, footprint_of
@@ -35,7 +35,7 @@ def read_notice(stored: StoredPod) -> Notice | None:
     return Notice(
         namespace=pod.metadata["namespace"],
         workload=workload_of(pod),
-        owner=owner_of(pod),
+        owner=event_target(pod),
         outcome=_outcome(record, audited),
         reason=("WouldResize" if audited else "Resized") if changed else "ResizeWithheld",
         message=" ".join(_sentences(record, footprint_of(stored), audited)),

@@ -4,26 +4,40 @@ import math
 import threading
 from dataclasses import dataclass, field
 
+from policies.core.stored.owner import Owner
 from policies.right_size.estimator import RUNS_KEPT
 from policies.right_size.history import Observation
+from policies.right_size.stored import MAX_HARMS, Harm
 
 # Enough for a full window of runs of ten containers. Beyond it, the oldest are dropped.
 _MOST_OBSERVATIONS = 2000
+_MOST_PER_NAMESPACE = 2000
 
 
 @dataclass(slots=True)
 class Update:
-    """What is to be added to one history. With nothing to add, it is only checked for expiry."""
+    """What is to be added to one history. With no workload, it is only checked for expiry."""
 
     namespace: str
     name: str
     workload: str = ""
-    service: bool = False
     observations: list[Observation] = field(default_factory=list)
+    # Each with the owner of the pod that came to it.
+    harm: dict[Harm, Owner] = field(default_factory=dict)
+    # See `History`.
+    read_until: int = 0
     # By id, whether each run among them that right-size had sized was given too little memory.
     under_sized: dict[str, bool] = field(default_factory=dict)
+    # See `ObservedPod`.
+    former_workload: str | None = None
     # The monotonic time at which writing it first failed.
     failing_since: float = math.inf
+
+    def join(self, earlier: "Update") -> None:
+        self.observations = (earlier.observations + self.observations)[-_MOST_OBSERVATIONS:]
+        self.harm = dict(list((earlier.harm | self.harm).items())[-MAX_HARMS:])
+        self.read_until = max(self.read_until, earlier.read_until)
+        self.under_sized = dict(list((earlier.under_sized | self.under_sized).items())[-RUNS_KEPT:])
 
 
 class Backlog:
@@ -38,18 +52,19 @@ class Backlog:
         with self._lock:
             return sum(map(len, self._waiting.values()))
 
-    def put(self, update: Update) -> None:
-        """Joins any update that is waiting for the same history."""
+    def put(self, update: Update) -> bool:
+        """Joins any update that is waiting for the same history. False if there is no room."""
         with self._lock:
             updates = self._waiting.setdefault(update.namespace, {})
-            if (waiting := updates.get(update.name)) and not update.observations:
-                return
-            if waiting and waiting.service == update.service:
-                joined = waiting.observations + update.observations
-                update.observations = joined[-_MOST_OBSERVATIONS:]
-                verdicts = list((waiting.under_sized | update.under_sized).items())
-                update.under_sized = dict(verdicts[-RUNS_KEPT:])
+            if (waiting := updates.get(update.name)) is None:
+                if len(updates) >= _MOST_PER_NAMESPACE:
+                    return False
+            elif update.workload:
+                update.join(waiting)
+            else:
+                return True
             updates[update.name] = update
+            return True
 
     def discard(self, namespace: str, name: str) -> None:
         with self._lock:

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.right_size import estimator
-from policies.right_size.estimator import DAY, Measurement
+from policies.right_size.estimator import DAY
+from policies.right_size.measurement import Measurement
 
 NOON = 100 * DAY + DAY // 2
 
@@ -21,12 +22,13 @@ def days(*uses, seconds=DAY):
 @pytest.mark.parametrize(
     ("measured", "request_mib"),
     [
-        (runs(*[1000] * 100), 1132),
+        (runs(*[1000] * 100), 1064),
         # The fewer the runs, the wider the margin.
-        (runs(500, 1000, 500, 500), 1216),
-        # Two runs in a hundred do not size the others, and three do.
-        (runs(*[1000] * 98, 9000, 9000), 1132),
-        (runs(*[1000] * 97, 3000, 3000, 3000), 3139),
+        (runs(500, 1000, 500, 500), 1237),
+        # One run in a hundred sizes the others, since a cut below it would get that run killed.
+        (runs(*[1000] * 99, 9000), 9104),
+        # A small task gets a small margin.
+        (runs(*[20] * 100), 36),
     ],
 )
 def test_memory_of_runs(measured, request_mib):
@@ -34,17 +36,17 @@ def test_memory_of_runs(measured, request_mib):
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=100))
-def test_the_evidence_is_true_and_caution_covers_every_recent_run(peaks):
+def test_the_evidence_is_true_and_the_request_covers_every_run(peaks):
     estimate = estimator.memory_of_runs(runs(*peaks))
 
-    assert sum(peak <= estimate.used for peak in peaks) >= estimate.within >= 0.98 * len(peaks)
+    assert sum(peak <= estimate.used for peak in peaks) >= estimate.within >= len(peaks)
     assert estimate.used < estimate.request < estimate.cautious
-    assert estimate.cautious > max(peaks[-50:])
+    assert estimate.request > max(peaks)
 
 
 def test_what_was_not_measured_is_not_small():
-    assert estimator.memory_of_runs(runs(None, None)) is None
-    assert estimator.cpu_of_runs(runs(None)) is None
+    assert estimator.memory_of_runs(runs(None, None)).request == 0
+    assert estimator.cpu_of_runs(runs(None)).request == 0
     assert estimator.memory_of_runs(runs(None, 500, None)) == estimator.memory_of_runs(runs(500))
 
 
@@ -63,14 +65,20 @@ def test_a_service_gets_its_peak_and_todays_counts_at_once():
 
 def test_a_day_that_was_watched_briefly_is_no_evidence():
     assert estimator.memory_of_days(days(10, 10, 10, seconds=3600), NOON).measured == 0
-    assert estimator.cpu_of_days(days(10, 10, 10, seconds=3600), NOON) is None
+    assert estimator.cpu_of_days(days(10, 10, 10, seconds=3600), NOON).request == 0
 
 
 @pytest.mark.parametrize(
     ("week", "millicores"),
-    [((1000,) * 5 + (100, 100), 1110), ((100,) * 6 + (1000,), 1110), ((1000,) + (100,) * 6, 120)],
+    [
+        ((1000,) * 5 + (100, 100), 1060),
+        ((100,) * 7 + (1000,), 115),
+        ((1000, 1000) + (100,) * 6, 1060),
+        ((1000, 1000) + (100,) * 7, 115),
+        ((1000, 100, 100), 1060),
+    ],
 )
-def test_cpu_of_a_service_follows_yesterday_but_not_a_weekend(week, millicores):
+def test_cpu_of_a_service_is_its_second_busiest_day_once_it_has_had_a_week(week, millicores):
     assert estimator.cpu_of_days(days(*week), NOON).request == millicores
 
 
@@ -79,3 +87,10 @@ def test_the_window_is_a_hundred_runs_or_fourteen_days():
 
     assert estimator.in_window(reversed(many_runs), NOON, service=False) == many_runs[-100:]
     assert estimator.in_window(many_days, NOON, service=True) == many_days[-14:]
+
+
+def test_days_that_cannot_be_read_move_no_peak_out_of_the_window():
+    read, unread = days(*[900] * 34)[:14], days(*[100] * 20)
+    unread = [each._replace(quality="partial") for each in unread]
+
+    assert estimator.in_window(read + unread, NOON, service=True) == read + unread

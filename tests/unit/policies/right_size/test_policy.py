@@ -35,18 +35,18 @@ def reasons(result):
 def test_requests_follow_use_limits_stay_and_the_reason_gives_the_evidence():
     result = sized(job())
 
-    assert (result.cpu, result.memory) == (["214m/2"], ["194Mi/2Gi"])
+    assert (result.cpu, result.memory) == (["214m/2"], ["158Mi/2Gi"])
     assert reasons(result) == [
         "4 runs needed 200m or less for 95% of the time",
-        "4 runs peaked at 60Mi or less",
+        "4 runs peaked at 60Mi or less, as far as samples show",
     ]
 
 
 def test_a_service_is_sized_by_its_days():
     result = sized(web())
 
-    assert (result.cpu, result.memory) == (["230m/2"], ["191Mi/2Gi"])
-    assert "4 days peaked at 60Mi or less" in reasons(result)
+    assert (result.cpu, result.memory) == (["220m/2"], ["79Mi/2Gi"])
+    assert "4 days peaked at 60Mi or less, as far as samples show" in reasons(result)
 
 
 def test_an_idle_container_gets_the_least_cpu():
@@ -63,15 +63,15 @@ def test_it_is_off_by_default():
 @pytest.mark.parametrize(
     ("labels", "use", "cpu", "memory"),
     [
-        (settings(cpu="false"), (200, 60), "1/2", "194Mi/2Gi"),
+        (settings(cpu="false"), (200, 60), "1/2", "158Mi/2Gi"),
         (settings(memory="false"), (200, 60), "214m/2", "1Gi/2Gi"),
-        (settings(caution="high"), (200, 60), "214m/2", "325Mi/2Gi"),
+        (settings(caution="high"), (200, 60), "214m/2", "358Mi/2Gi"),
         (settings(min_runs="5"), (200, 60), "1/2", "1Gi/2Gi"),
         (settings(cpu_min="500m", memory_min="256Mi"), (200, 60), "500m/2", "256Mi/2Gi"),
         (settings(cpu_max="100m", memory_max="128Mi"), (200, 60), "100m/2", "128Mi/2Gi"),
-        (ON, (1500, 1200), "1540m/2", "1433Mi/2Gi"),
+        (ON, (1500, 1200), "1540m/2", "1462Mi/2Gi"),
         (ON, (3000, 2000), "2/2", "2Gi/2Gi"),
-        (settings(**{"raise": "false"}), (1500, 60), "1/2", "194Mi/2Gi"),
+        (settings(**{"raise": "false"}), (1500, 60), "1/2", "158Mi/2Gi"),
     ],
 )
 def test_settings(labels, use, cpu, memory):
@@ -81,7 +81,7 @@ def test_settings(labels, use, cpu, memory):
 
 
 def test_a_missing_request_is_added_unless_raising_is_off():
-    assert sized(job(None, None)).memory == ["194Mi"]
+    assert sized(job(None, None)).memory == ["158Mi"]
     assert sized(job(None, None), settings(**{"raise": "false"})).memory == [""]
 
 
@@ -91,7 +91,7 @@ def test_the_ci_profile_folds_a_guaranteed_task_to_its_heaviest_measured_step():
 
     result = admit(manifest, CI, history)
 
-    assert result.outcome.sized.total("requests") == {"cpu": 520, "memory": 194 * 2**20 * 1000}
+    assert result.outcome.sized.total("requests") == {"cpu": 520, "memory": 158 * 2**20 * 1000}
     assert result.outcome.sized.total("limits") == result.outcome.written.total("limits")
     assert admit(manifest, ON, history).memory == ["512Mi/512Mi"] * 2
 
@@ -112,11 +112,11 @@ def test_steps_that_hold_tektons_shares_come_to_the_heaviest_together():
 
     result = admit(manifest, CI, history, defaults)
 
-    assert result.outcome.sized.total("requests") == {"cpu": 520, "memory": 194 * 2**20 * 1000}
+    assert result.outcome.sized.total("requests") == {"cpu": 520, "memory": 158 * 2**20 * 1000}
 
 
 def test_no_limit_derives_from_a_learned_request():
-    assert sized(job("1", "1Gi"), ON | {"limit-ratio.memory": "2"}).memory == ["194Mi/2Gi"]
+    assert sized(job("1", "1Gi"), ON | {"limit-ratio.memory": "2"}).memory == ["158Mi/2Gi"]
 
 
 def damaged(**spec):
@@ -132,11 +132,11 @@ def damaged(**spec):
         (history_of(job(), {"app": (1, 1)}, times=2), "in 2 of the 3 runs needed", False),
         (history_of(job(), {"app": (1, 1)}, ago=36 * DAY), "over 35 days ago", False),
         (history_of(job(), {"app": (1, 1)}, ago=-DAY), "dated in the future", True),
-        (history_of(job("2", "2Gi"), {"app": (1, 1)}), "its history starts again", False),
-        (history_of(pod(container("app")), {"app": (1, 1)}), "another restartPolicy", False),
-        (damaged(format=2), "its format is newer", True),
-        (damaged(containers="none"), "spec.containers: Input should be a valid list", True),
-        (damaged(containers=[{"name": "app"}] * 65), "should have at most 64 items", True),
+        (history_of(job("500m", "512Mi"), {"app": (1, 1)}), "measured afresh", False),
+        (history_of(pod(container("app")), {"app": (1, 1)}), "has not been measured", False),
+        (damaged(format=3), "its format is newer", True),
+        (damaged(series="none"), "spec.series: Input should be a valid list", True),
+        (damaged(series=[{}] * 257), "should have at most 256 items", True),
     ],
 )
 def test_without_a_sound_history_requests_stay_and_the_record_says_why(history, why, warns):
@@ -162,7 +162,7 @@ def test_pods_with_one_annotation_share_a_history():
 
     result = admit(second, ON, history_of(first, {"app": (200, 60)}))
 
-    assert result.memory == ["194Mi/2Gi"]
+    assert result.memory == ["158Mi/2Gi"]
     assert "podfit.io/workload" not in result.warnings
 
 
@@ -185,7 +185,7 @@ def test_after_an_oom_kill(written, labels, expected):
 def test_an_oom_kill_counts_before_there_are_enough_runs():
     result = sized(job(), settings(oom_limit_max="8Gi"), use=(None, None), floor=2048, limit=3072)
 
-    assert result.memory == ["1Gi/3Gi"]
+    assert result.memory == ["2Gi/3Gi"]
 
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
@@ -194,7 +194,7 @@ WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 @pytest.mark.parametrize(
     ("kind", "spec", "memory"),
     [
-        ("HorizontalPodAutoscaler", {"scaleTargetRef": WEB}, "191Mi/2Gi"),
+        ("HorizontalPodAutoscaler", {"scaleTargetRef": WEB}, "79Mi/2Gi"),
         ("VerticalPodAutoscaler", {"targetRef": WEB}, "1Gi/2Gi"),
     ],
 )
@@ -202,7 +202,7 @@ def test_what_an_autoscaler_owns_stays(kind, spec, memory):
     result = sized(web(), ON, {"kind": kind, "metadata": {"name": "scaler"}, "spec": spec})
 
     assert (result.cpu, result.memory) == (["1/2"], [memory])
-    assert f"{kind} scaler" in result.warnings
+    assert f"{kind} scaler" in result.withheld
 
 
 def test_a_raise_stops_short_of_the_nodes_and_of_the_quota():

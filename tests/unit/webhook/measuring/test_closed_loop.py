@@ -6,6 +6,7 @@ import time
 import pytest
 
 from policies import is_service, parse_quantity
+from policies.core.model.capacity import Capacity
 from policies.core.model.parsing import read_pod
 from policies.right_size import estimator
 from policies.right_size.estimator import DAY
@@ -15,7 +16,8 @@ from tests.support.builders import container, pod, tekton_pod
 from tests.support.offline import admit
 from tests.support.usage import ended, observed, oom_killed, running, status_with
 from webhook.measuring.evidence import observe_days, observe_run
-from webhook.measuring.source import Sample, Samples
+from webhook.measuring.metrics_api import PodSample
+from webhook.measuring.source import RunUse, Sample, Samples, ServiceUse
 from webhook.measuring.tally import DayTally
 
 MIB = parse_quantity("1Mi")
@@ -40,6 +42,7 @@ class Loop:
         start, containers = self.now, read_pod(manifest).containers
         self.now += 60 * len(containers)
         killed = memory * MIB > (containers[0].limit("memory") or memory * MIB)
+        memory = min(memory, (containers[0].limit("memory") or memory * MIB) // MIB)
         end = oom_killed if killed else ended
         states = (end(start, start + 60 * turn) for turn, _ in enumerate(containers, start=1))
         times = range(start + 15, self.now + 1, 15)
@@ -47,20 +50,21 @@ class Loop:
             [Sample(at, 14, cpu()) for at in times], [Sample(at, 0, memory) for at in times], 62
         )
         run = observed(manifest, status_with(manifest, *states), start)
-        self._learn(observe_run(run, {each.name: samples for each in containers}, self.now))
+        self._learn(observe_run(RunUse(run, {each.name: samples for each in containers}), self.now))
         return not killed
 
     def serve_a_day(self, manifest, cpu, memory):
         replica = observed(manifest, status_with(manifest, running(self.now)), self.now)
-        tally = DayTally(replica, replica.allotments[0], self.now)
+        tally = DayTally()
         for at in range(self.now, self.now + DAY, 1800):
-            tally.add(replica, replica.allotments[0], at, cpu(), memory, 1800)
+            sample = PodSample(at, 1800, {"app": Capacity(cpu(), memory * MIB)})
+            tally.add([replica], {replica.name: sample}, 1800)
         self.now += DAY
-        self._learn(observe_days([tally.use()]))
+        self._learn(observe_days(ServiceUse(replica.key, list(tally.uses()))))
 
     def _learn(self, observations):
         written = read_pod(self._manifest)
-        history = History(workload_name(written), is_service(written))
+        history = History(workload_name(written))
         for stored in self._stored:
             history = read_history(stored, self.now)
         history.add(observations, self.now)

@@ -16,7 +16,7 @@ from tests.support.usage import (
     status_with,
 )
 from webhook.measuring.evidence import is_under_sized, observe_run
-from webhook.measuring.source import Sample, Samples
+from webhook.measuring.source import RunUse, Sample, Samples
 
 JOB = pod(container("app", "1", "1Gi/2Gi"), restartPolicy="Never")
 TASK = tekton_pod(*[("1", "512Mi")] * 3, restartPolicy="Never")
@@ -35,12 +35,16 @@ def steady(_at):
 
 def measure(run, use=steady, **options):
     samples = {each.name: sampled(use, **options) for each in run.allotments}
-    return observe_run(run, samples, NOW)
+    return observe_run(RunUse(run, samples), NOW)
+
+
+def whole(run):
+    return [each for each in measure(run) if each.measurement.is_whole]
 
 
 def uses(manifest, *states, use=steady, **options):
     found = measure(observed(manifest, status_with(manifest, *states)), use, **options)
-    return {(each.container, each.resource): each.measurement.used for each in found}
+    return {subject[:2]: each.used for subject, _, _, each in found if each.is_whole}
 
 
 def results(**values):
@@ -88,9 +92,9 @@ def test_the_entrypoints_own_report_says_when_a_step_began_or_that_it_was_skippe
     late = ended(1000, 1200, message=results(StartedAt=stamp(1150)))
     skipped = ended(1000, 1300, message=results(Reason="Skipped"))
 
-    found = uses(TASK, ended(1000, 1100), late, skipped, use=lambda at: (1, 2000 - at))
+    found = uses(TASK, ended(1000, 1100), late, skipped, use=lambda at: (2000 - at, 1))
 
-    assert found["step-1", "memory"] == 2000 - 1155
+    assert found["step-1", "cpu"] == 2000 - 1170
     assert ("step-2", "memory") not in found
 
 
@@ -148,7 +152,7 @@ def test_named_steps_that_stay_until_their_pod_goes_are_measured_over_its_life()
 
 
 def test_cpu_is_averaged_over_the_part_of_a_window_in_which_a_step_worked():
-    states = ended(1000, 1009), ended(1000, 1022), ended(1000, 1023)
+    states = ended(1000, 1009), ended(1000, 1030), ended(1000, 1031)
 
     assert uses(TASK, *states, use=lambda _at: (1000, 1))["step-1", "cpu"] == 1500
 
@@ -157,19 +161,20 @@ def test_deletion_ends_a_bare_pods_work_but_cancels_a_jobs():
     owner = {"ownerReferences": [{"kind": "Job", "name": "report", "controller": True}]}
     status = status_with(JOB, running(1000))
 
-    assert len(measure(observed(JOB, status).ended_at(1300))) == 2
-    assert measure(observed(JOB, status, **owner).ended_at(1300)) == []
+    assert len(whole(observed(JOB, status).gone_at(1300))) == 2
+    assert whole(observed(JOB, status, **owner).gone_at(1300)) == []
 
 
 @pytest.mark.parametrize(("exit_code", "counts"), [(137, True), (143, True), (1, False)])
 def test_deleting_a_bare_pod_excuses_the_signal_but_no_failure(exit_code, counts):
     status = status_with(JOB, ended(1000, 1300, exit_code))
 
-    assert bool(measure(observed(JOB, status, deletionTimestamp=stamp(1300)))) is counts
+    assert bool(whole(observed(JOB, status, deletionTimestamp=stamp(1300)))) is counts
 
 
 @pytest.mark.parametrize(
-    ("deadline", "grace", "counts"), [(1329, 30, False), (1300, 0, False), (1301, 0, True)]
+    ("deadline", "grace", "counts"),
+    [(1329, 30, False), (1300, 0, False), (1301, 0, False), (1331, 30, True)],
 )
 def test_a_job_that_exits_with_0_once_it_is_deleted_was_cancelled(deadline, grace, counts):
     metadata = {
@@ -178,7 +183,7 @@ def test_a_job_that_exits_with_0_once_it_is_deleted_was_cancelled(deadline, grac
         "deletionGracePeriodSeconds": grace,
     }
 
-    assert bool(measure(observed(JOB, status_with(JOB, ended(1000, 1300)), **metadata))) is counts
+    assert bool(whole(observed(JOB, status_with(JOB, ended(1000, 1300)), **metadata))) is counts
 
 
 def disrupted(at):
@@ -189,7 +194,7 @@ def disrupted(at):
 def test_a_run_that_was_preempted_or_drained_is_not_a_whole_one(state):
     status = status_with(JOB, state, conditions=disrupted(1299))
 
-    assert measure(observed(JOB, status, deletionTimestamp=stamp(1300)).ended_at(1300)) == []
+    assert whole(observed(JOB, status, deletionTimestamp=stamp(1300)).gone_at(1300)) == []
 
 
 def test_a_step_that_failed_with_on_error_continue_only_passes_on_its_turn():
@@ -210,23 +215,97 @@ EVICTED = "The node was low on resource: {}. Container app was using {}, request
 
 
 @pytest.mark.parametrize(
-    ("state", "message", "expected"),
+    ("state", "peak", "message", "expected"),
     [
-        (oom_killed(1000, 1100), None, [(2048, 3072)]),
-        (ended(1000, 1100, 137), EVICTED.format("memory", "1536000Ki"), [(1500, 0)]),
-        (ended(1000, 1100, 137), "The node was low on resource: memory.", [(1024, 0)]),
-        (ended(1000, 1100, 137), EVICTED.format("ephemeral-storage", "9Gi"), []),
+        (oom_killed(1000, 1100), 1900, None, (2048, 3072)),
+        (oom_killed(1000, 1100), None, None, (2048, 3072)),
+        (ended(1000, 1100, 137, reason="Error"), 1900, None, (2048, 3072)),
+        # Far below its limit, it was the node that ran out.
+        (oom_killed(1000, 1100), 1000, None, (1178, 0)),
+        (oom_killed(1000, 1100), 60, None, (1024, 0)),
+        # A probe's kill looks the same, so it takes samples to blame the limit.
+        (ended(1000, 1100, 137, reason="Error"), None, None, (1024, 0)),
+        (ended(1000, 1100, 137), 60, EVICTED.format("memory", "1536000Ki"), (1703, 0)),
+        (ended(1000, 1100, 137), 60, "The node was low on resource: memory.", (1024, 0)),
+        (ended(1000, 1100, 137), 60, EVICTED.format("ephemeral-storage", "9Gi"), (0, 0)),
+        (ended(1000, 1100, 1), 1900, None, (0, 0)),
     ],
 )
-def test_running_out_of_memory_gives_a_floor_and_no_peak(state, message, expected):
+def test_running_out_of_memory_gives_a_floor_and_any_failure_a_lower_bound(
+    state, peak, message, expected
+):
     eviction = {"reason": "Evicted", "message": message} if message else {}
+    run = observed(JOB, status_with(JOB, state, **eviction))
 
-    found = [
-        each.measurement for each in measure(observed(JOB, status_with(JOB, state, **eviction)))
-    ]
+    ((*_, found),) = measure(run, lambda _at: (1, peak), times=[1050] if peak else [])
 
-    assert [(each.floor, each.limit) for each in found] == expected
-    assert all(each.used is None for each in found)
+    assert (found.quality, found.used, (found.floor, found.limit)) == ("partial", peak, expected)
+
+
+def test_a_kill_that_could_not_be_read_yet_does_not_blame_the_limit():
+    run = observed(JOB, status_with(JOB, oom_killed(1000, 1100)))
+
+    ((*_, found),) = observe_run(RunUse(run, None, is_final=False), NOW)
+
+    assert (found.floor, found.limit) == (1024, 0)
+
+
+def test_a_step_that_is_killed_counts_while_its_pod_lingers():
+    states = oom_killed(1000, 1100), running(1000), running(1000)
+
+    ((subject, *_, found),) = measure(observed(TASK, status_with(TASK, *states)))
+
+    assert (subject.container, found.floor) == ("step-0", 1536)
+
+
+def test_a_job_that_exits_with_0_at_its_deadline_was_cancelled():
+    status = status_with(JOB, ended(1000, 1300), phase="Failed", reason="DeadlineExceeded")
+
+    assert whole(observed(JOB, status)) == []
+
+
+def test_a_run_that_was_seen_to_finish_is_not_cancelled_by_its_deletion():
+    owner = {"ownerReferences": [{"kind": "Job", "name": "report", "controller": True}]}
+    status = status_with(JOB, ended(1000, 1300))
+    deleted = observed(JOB, status, deletionTimestamp=stamp(1301), **owner)
+
+    assert whole(deleted) == []
+    assert len(whole(deleted.after(observed(JOB, status, **owner)))) == 2
+
+
+@pytest.mark.parametrize("earlier", [{}, ended(1000, 1295, 137, reason="Error")])
+def test_a_sidecar_that_tekton_has_swapped_for_nop_is_measured_over_the_pods_life(earlier):
+    task = tekton_pod(("1", "512Mi"), restartPolicy="Never")
+    task["spec"]["containers"].append(container("sidecar-db", "1", "8Gi"))
+    status = status_with(task, ended(1000, 1290), ended(1297, 1297))
+    status["containerStatuses"][1] |= {"restartCount": 1, "lastState": earlier}
+    run = observed(task, status)
+
+    found = {s[:2]: m for s, _, _, m in measure(run, lambda at: (1, 6000 if at < 1200 else 9))}
+
+    assert found["sidecar-db", "memory"][3:6] == (6000, "sampled", 0)
+    assert not any(life.shortage or life.restarts for life in run.lives)
+
+
+@pytest.mark.parametrize(("seconds", "quality"), [(2, "brief"), (19, "brief"), (25, "partial")])
+def test_a_step_with_no_sample_is_brief_only_by_its_own_times(seconds, quality):
+    states = ended(1000, 1100), ended(1000, 1101 + seconds), ended(1000, 1300)
+
+    found = measure(observed(TASK, status_with(TASK, *states)), times=[])
+
+    assert {m.quality for s, _, _, m in found if s.container == "step-1"} == {quality}
+
+
+def test_the_kernels_mark_covers_a_spike_between_samples():
+    run = observed(JOB, status_with(JOB, ended(1000, 1300)))
+
+    found = observe_run(RunUse(run, {"app": sampled(steady)._replace(mark=900)}), NOW)
+
+    assert found[0].measurement[3:5] == (900, "exact")
+
+
+def test_a_run_that_a_wrong_clock_has_dated_in_the_future_is_left_out():
+    assert measure(observed(JOB, status_with(JOB, ended(1000, NOW + 40 * 86400)))) == []
 
 
 def test_an_eviction_is_dated_even_if_the_kubelet_has_lost_the_container():
@@ -245,10 +324,10 @@ def test_the_step_that_an_eviction_names_gets_its_floor_though_the_turns_are_los
         observed(TASK, status_with(TASK, *[lost] * 3, reason="Evicted", message=message))
     )
 
-    assert {each.container: each.measurement.floor for each in found}["step-1"] == 4096
+    assert {each.subject.container: each.measurement.floor for each in found}["step-1"] == 4429
 
 
-@pytest.mark.parametrize(("peak", "verdict"), [(500, False), (800, True)])
+@pytest.mark.parametrize(("peak", "verdict"), [(500, False), (900, True)])
 def test_a_folded_step_has_what_its_pod_reserves_and_keeps_its_written_request(peak, verdict):
     learned = {"step-0": (100, 500), "step-1": (100, 30), "step-2": (100, 30)}
     sized = admit(TASK, {"profile": "ci"}, history_of(TASK, learned)).pod

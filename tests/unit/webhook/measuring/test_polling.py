@@ -29,8 +29,8 @@ def peaks(ends, use):
     for now in range(START + 15, ends[-1], 15):
         list(source.measure([pod_at(now)], now))
     run = pod_at(ends[-1])
-    found = observe_run(run, source.samples_of([run])[run.id], ends[-1])
-    return {each.container: each.measurement.used for each in found if each.resource == "memory"}
+    found = observe_run(next(source.look_back([run], ends[-1])), ends[-1])
+    return {s.container: m.used for s, _, _, m in found if s.resource == "memory" and m.is_whole}
 
 
 def test_a_sample_from_after_a_steps_end_does_not_take_its_last_peak_with_it():

@@ -4,6 +4,7 @@ import pytest
 
 from policies.core.model.parsing import read_pod
 from policies.core.systems import SYSTEMS, origin_of, workload_of
+from policies.core.systems.system import replica_names
 from tests.support.offline import admit
 from tests.support.systems import FIXTURES, RUNS, fixture, pods_of, stored_name
 from tests.support.usage import history_of, observed
@@ -71,3 +72,15 @@ def test_a_pod_that_only_looks_like_a_systems_goes_by_its_owner(system):
         found, name = origin_of(read_pod(manifest))
 
         assert (module_of(found), str(name)) == ("kubernetes", workload)
+
+
+@pytest.mark.parametrize("length", [3, 46, 47, 48, 50, 51, 52, 56, 57, 58, 63])
+@pytest.mark.parametrize("template", ["5d9c7b6f84", "5d9c7b6f8", "5d9c7b"])
+def test_past_pods_are_found_though_the_api_server_has_cut_their_names(length, template):
+    name = "w" * length
+
+    assert re.fullmatch(replica_names(name), f"{name}-{template}-"[:58] + "x7k2p")
+
+
+def test_the_pods_of_a_cron_job_are_not_those_of_a_deployment_of_its_name():
+    assert not re.fullmatch(replica_names("web"), "web-29974565-x7k2p")

@@ -4,9 +4,9 @@ from webhook.controller.learn.backlog import Backlog, Update
 def test_namespaces_take_turns_and_updates_to_one_history_are_joined():
     backlog = Backlog()
     for number in range(500):
-        backlog.put(Update("busy", f"h{number}", observations=[number]))
-    backlog.put(Update("quiet", "h", observations=["first"]))
-    backlog.put(Update("quiet", "h", observations=["second"]))
+        backlog.put(Update("busy", f"h{number}", "w", observations=[number]))
+    backlog.put(Update("quiet", "h", "w", observations=["first"]))
+    backlog.put(Update("quiet", "h", "w", observations=["second"]))
     # A check for expiry must not push out what was measured.
     backlog.put(Update("quiet", "h"))
 

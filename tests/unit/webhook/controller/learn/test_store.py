@@ -3,34 +3,117 @@ from types import SimpleNamespace
 
 import pytest
 
-from policies.right_size.estimator import Measurement
+from policies.right_size.estimator import DAY
 from policies.right_size.history import Observation
-from tests.support.builders import container, pod
-from tests.support.usage import observed
+from policies.right_size.measurement import Measurement
+from policies.right_size.naming import history_name
+from policies.right_size.series import Subject
+from policies.right_size.stored import Harm
+from tests.unit.policies.right_size.test_history import FORMAT_1
 from webhook.cluster.api import ApiError
-from webhook.controller.learn import store as store_module
-from webhook.controller.learn.store import HistoryStore
+from webhook.cluster.store import Store
+from webhook.controller.learn import catalogue, store
+from webhook.controller.learn.backlog import Update
+
+NOW = 1_800_000_000
 
 
-@pytest.mark.parametrize(("outage_seconds", "writes"), [(30, ["POST"]), (600, [])])
-def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(
-    outage_seconds, writes, monkeypatch
-):
-    def get(_path):
-        raise ApiError("refused", 503 if now < outage_seconds else 404)
+class Server:
+    """The store's decisions need thousands of writes, which a real API server has no time for."""
 
-    now, written = 0, []
-    watch = SimpleNamespace(current=True, synced=True, get=lambda *_: None, by_name=lambda _: {})
-    clock = SimpleNamespace(time=time.time, monotonic=lambda: now)
-    monkeypatch.setattr(store_module, "Watched", lambda *_: watch)
-    monkeypatch.setattr(store_module, "time", clock)
-    lease = SimpleNamespace(write=lambda method, *_: written.append(method))
-    store = HistoryStore(SimpleNamespace(api=SimpleNamespace(get=get), lease=lease))
-    run = Observation("app", "memory", None, 0, Measurement(int(time.time()), "run", 60, 100))
+    def __init__(self, monkeypatch):
+        self.objects, self.events, self.time, self.failing = {}, [], NOW, False
+        watch = self._watch = Store("histories", lambda item: catalogue.read_entry(item, self.time))
+        watch.current = watch.synced = True
+        monkeypatch.setattr(catalogue, "Watched", lambda *_: watch)
+        clock = SimpleNamespace(time=time.time, monotonic=lambda: self.time)
+        monkeypatch.setattr(store, "time", clock)
+        events = SimpleNamespace(on_workload=lambda *said, **_: self.events.append(said))
+        shared = SimpleNamespace(api=self, lease=self, events=events)
+        self.store = store.HistoryStore(shared, catalogue.Catalogue(self))
 
-    store.add(observed(pod(container("app"), restartPolicy="Never"), {}), [run])
-    while now < outage_seconds + 1:
-        store.step()
-        now += store.interval
+    def now(self):
+        return self.time
 
-    assert written == writes
+    def get(self, path):
+        if self.failing or (name := path.rpartition("/")[2]) not in self.objects:
+            raise ApiError("refused", 503 if self.failing else 404)
+        return self.objects[name]
+
+    def write(self, method, path, body):
+        if method == "DELETE":
+            self._watch.remove(self.objects.pop(path.rpartition("/")[2]))
+        else:
+            body["metadata"] |= {
+                "creationTimestamp": body["spec"]["updated"],
+                "resourceVersion": "1",
+            }
+            self.objects[body["metadata"]["name"]] = body
+            self._watch.put(body)
+
+    def run(self, workload, **more):
+        self.time += 1
+        measurement = Measurement(int(self.time), str(int(self.time)), 60, 100)
+        run = Observation(Subject("app", "memory", False), None, 0, measurement)
+        self.store.add(Update("team", history_name(workload), workload, [run], **more), urgent=True)
+        self.store.step()
+
+    def runs(self):
+        return {each["spec"]["workload"]: each["spec"]["runs"] for each in self.objects.values()}
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(catalogue, "MAX_PER_NAMESPACE", 10)
+    return Server(monkeypatch)
+
+
+@pytest.mark.parametrize(("outage_seconds", "stored"), [(30, {"Job/report": 1}), (600, {})])
+def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(outage_seconds, stored, server):
+    server.failing = True
+    server.run("Job/report")
+    while server.time < NOW + outage_seconds + 2:
+        server.failing = server.time < NOW + outage_seconds
+        server.store.step()
+        server.time += server.store.interval
+
+    assert server.runs() == stored
+
+
+def test_names_that_occur_once_never_keep_a_cron_job_from_being_learned(server):
+    for night in range(4):
+        server.run("CronJob/nightly")
+        for number in range(30):
+            server.run(f"Pod/once-{night}-{number}")
+
+    assert (server.runs()["CronJob/nightly"], len(server.objects)) == (3, 10)
+
+
+def test_a_history_that_sizes_pods_is_dropped_only_once_it_is_out_of_use(server):
+    for name in list(range(10)) * 3:
+        server.run(f"CronJob/{name}")
+
+    server.run("CronJob/refused")
+    server.time += 8 * DAY
+    server.run("CronJob/new")
+
+    assert sorted(server.runs()) == [f"CronJob/{name}" for name in (*range(1, 10), "new")]
+
+
+def test_harm_is_told_once_for_each_pod(server):
+    for pod, at in (("a", NOW), ("a", NOW + 1), ("b", NOW), ("a", NOW)):
+        harm = Harm(cause="oom-kill", at=at, pod=pod, container="app")
+        server.run("Job/report", harm={harm: pod})
+
+    assert [(owner, reason) for _, owner, _, reason, _ in server.events] == [
+        ("a", "SizeRolledBack"),
+        ("b", "SizeRolledBack"),
+    ]
+
+
+def test_a_workload_takes_over_the_history_that_went_by_its_owners_name(server):
+    server.write("POST", "", FORMAT_1 | {"metadata": dict(FORMAT_1["metadata"])})
+
+    server.run("AirflowTask/etl/build", former_workload="Task/build")
+
+    assert server.runs()["AirflowTask/etl/build"] == 4
