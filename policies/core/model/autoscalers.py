@@ -13,7 +13,6 @@ AUTOSCALERS = "Autoscalers"
 HPA = "HorizontalPodAutoscaler"
 SCALED_OBJECT = "ScaledObject"
 VPA = "VerticalPodAutoscaler"
-AUTOSCALER_KINDS = (HPA, SCALED_OBJECT, VPA)
 
 # What a HorizontalPodAutoscaler with no metric aims at.
 _DEFAULT_CPU_PERCENT = 80
