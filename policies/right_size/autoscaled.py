@@ -14,6 +14,11 @@ from policies.right_size.choice import Choice
 _AT_FEWEST, _AT_MOST = Fraction(11, 10), Fraction(2)
 
 
+def peak_key(container: str, resource: str) -> str:
+    """Where the record notes the peak of all replicas, from which the bounds can be checked."""
+    return f"peak/{container}/{resource}"
+
+
 def within_bounds(
     choices: Mapping[str, Choice],
     resource: str,

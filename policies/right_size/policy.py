@@ -1,6 +1,7 @@
 """The right-size policy."""
 
-from policies import CPU, MEMORY, Container, Context, Plan, Pod, Policy, is_service
+from policies import CPU, MEMORY, Container, Context, Plan, Pod, Policy, format_quantity, is_service
+from policies.right_size.autoscaled import peak_key
 from policies.right_size.choice import Choice
 from policies.right_size.learned import NO_HISTORY, history_key
 from policies.right_size.settings import RightSizeSettings
@@ -53,6 +54,8 @@ class RightSize(Policy):
             for resource, is_on in ((CPU, self.settings.cpu), (MEMORY, self.settings.memory))
             if is_on
         ]
+        for sizer in sizers:
+            _note_peaks(sizer, plan)
         chosen = [sizer.choices() for sizer in sizers]
         for container in pod.containers:
             choices = [each[container.name] for each in chosen]
@@ -88,3 +91,11 @@ class RightSize(Policy):
             return f"the request stays: {why}"
         plan.set_request(container, resource, amount, why)
         return None
+
+
+def _note_peaks(sizer: Sizer, plan: Plan) -> None:
+    resource, autoscalers = sizer.resource, sizer.context.autoscalers()
+    for container in sizer.pod.containers:
+        is_counted = any(each.divides_by(container, resource) for each in autoscalers)
+        if is_counted and (peak := sizer.need(container).total * UNITS[resource]):
+            plan.remember(peak_key(container.name, resource), format_quantity(peak, resource))

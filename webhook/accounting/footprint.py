@@ -15,6 +15,7 @@ from policies.core.record.annotation import Change
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.trust import BOOST
 from policies.opportunistic import Opportunistic
+from webhook.accounting.replicas import KnownPeak, known_peaks, rests_at_peak
 
 # Only regular pods count as savings. The others are shown apart.
 Category = Literal["regular", "audited", "opportunistic"]
@@ -40,6 +41,7 @@ class Footprint(NamedTuple):
     lowered: tuple[Field, ...] = ()
     # Why the pod's record is not believed, in which case the pod counts as unchanged.
     misfit: str = ""
+    peaks: tuple[KnownPeak, ...] = ()
 
     def is_scaled_out(self, autoscalers: Iterable[Autoscaler]) -> bool:
         """Whether an HPA answers a lowered request with more replicas, which use up any saving."""
@@ -47,6 +49,7 @@ class Footprint(NamedTuple):
             target.resource == field.resource and target.container in (None, field.container)
             for autoscaler in autoscalers
             for target in autoscaler.targets
+            if not rests_at_peak(autoscaler, target, self.peaks)
             for field in self.lowered
         )
 
@@ -96,6 +99,7 @@ def footprint_of(stored: StoredPod) -> Footprint:
         boost=requests_of(_applied(sized, boosts)) - before if boosts else NOTHING,
         lowered=lowered_requests(written, sized),
         misfit=believed.misfit,
+        peaks=known_peaks(sized, believed.record),
     )
 
 

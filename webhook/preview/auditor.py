@@ -11,7 +11,7 @@ from policies.core.model.pod import Json, Pod
 from policies.core.model.selectors import read_selector
 from policies.core.model.spare import is_opportunistic
 from policies.core.model.workload import Workload, owner_of
-from policies.core.record.annotation import RECORD_ANNOTATION
+from policies.core.record.annotation import RECORD_ANNOTATION, Record
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.status import Status
 from policies.core.systems import workload_of
@@ -97,7 +97,7 @@ class Auditor:
         if stored.applied and not all(each.is_known for each in autoscalers):
             # The webhook may see what this user cannot, so the pod is not said to grow back.
             after = pod
-        tally = tally_of(stored, after, autoscalers)
+        tally = tally_of(stored, after, outcome.record, autoscalers)
         # Without a trial, a pod that would not change now cannot have been missed.
         if within.mode == "enforce" and not left_out and (tally.changing or self._trial):
             tally = tally._replace(missed=self._was_missed(pod, actual))
@@ -109,16 +109,18 @@ class Auditor:
         if stored.held is not pod and requests_of(pod) != tally.now:
             self._notes[f"in {namespace}, {_UNFINISHED_RESIZE}"] += 1
         if tally.changing:
-            self._note_side_effects(tried, pod, after)
+            self._note_side_effects(tried, pod, after, outcome.record)
 
-    def _note_side_effects(self, around: Surroundings, pod: Pod, after: Pod) -> None:
+    def _note_side_effects(
+        self, around: Surroundings, pod: Pod, after: Pod, record: Record
+    ) -> None:
         if self._assumed_nodes and is_opportunistic(after):
             self._audit.warn(SPARE_ASSUMED)
         if around.quotas:
             surge = self._surge_pods(around.namespace, owner := owner_of(pod))
             self._forecast.add(around, Replicas(owner, pod, after, surge=surge))
         self._audit.custom_owners.update(_custom_owners(pod))
-        for shift in shifts(pod, after, autoscalers_of(pod, around)):
+        for shift in shifts(pod, after, record, autoscalers_of(pod, around)):
             self._audit.warn(f"in {around.namespace}, {shift}")
 
     def _was_missed(self, pod: Pod, actual: Surroundings) -> bool:

@@ -6,14 +6,19 @@ from decimal import Decimal
 from policies.core.model.autoscalers import Autoscaler, Target
 from policies.core.model.pod import Pod
 from policies.core.model.quantity import CPU, MIB, format_quantity
+from policies.core.record.annotation import Record
+from webhook.accounting.replicas import known_peaks, rests_at_peak
 
 
-def shifts(before: Pod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Iterator[str]:
-    """A warning for each target that would mean something else afterwards."""
+def shifts(
+    before: Pod, after: Pod, record: Record, autoscalers: Sequence[Autoscaler]
+) -> Iterator[str]:
+    """A warning for each target that would want other replicas for `after`, with its record."""
+    peaks = known_peaks(after, record)
     for autoscaler in autoscalers:
         for target in autoscaler.targets:
             old, new = _divisor(target, before), _divisor(target, after)
-            if old != new and autoscaler.is_known:
+            if old != new and autoscaler.is_known and not rests_at_peak(autoscaler, target, peaks):
                 whose = f" of {target.container}" if target.container else ""
                 yield (
                     f"{autoscaler.kind} {autoscaler.name} aims at {target.percent}% of the "

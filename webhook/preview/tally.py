@@ -10,9 +10,11 @@ from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.pod import Pod
 from policies.core.model.spare import is_opportunistic
+from policies.core.record.annotation import Record
 from policies.core.settings.selection import Mode
 from policies.core.stored.pod import StoredPod
 from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
+from webhook.accounting.replicas import known_peaks
 from webhook.preview.sizes import is_resized
 
 # A namespace's mode, unless the webhook's selector leaves it out or its labels may not be read.
@@ -42,16 +44,19 @@ class Tally(NamedTuple):
         return Tally(*map(operator.add, self, other))
 
 
-def tally_of(stored: StoredPod, after: Pod, autoscalers: Sequence[Autoscaler]) -> Tally:
-    """Of one pod, which would be `after` if it were created again."""
+def tally_of(
+    stored: StoredPod, after: Pod, record: Record, autoscalers: Sequence[Autoscaler]
+) -> Tally:
+    """Of one pod, which would be `after`, with this record, if it were created again."""
     now, so_far = stored.held, NOTHING
     held = requests_of(now)
     if stored.applied:
         so_far = _saving(recorded := footprint_of(stored), autoscalers)
         if held.cpu > recorded.sized.cpu:
             so_far -= recorded.boost
-    lowered = lowered_requests(now, after)
-    to_come = _saving(Footprint("regular", held, requests_of(after), lowered=lowered), autoscalers)
+    lowered, peaks = lowered_requests(now, after), known_peaks(after, record)
+    coming = Footprint("regular", held, requests_of(after), lowered=lowered, peaks=peaks)
+    to_come = _saving(coming, autoscalers)
     is_spare = is_opportunistic(now)
     involves_spare = is_spare or is_opportunistic(after)
     return Tally(

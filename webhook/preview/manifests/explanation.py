@@ -78,7 +78,7 @@ def explain_workload(
         *workload.warnings,
         *_remarks(outcome, before, earlier),
         *([_STALE_RECORD] if earlier.changes and workload.maker.kind != "Pod" else ()),
-        *shifts(before, after, autoscalers),
+        *shifts(before, after, outcome.record, autoscalers),
         *(f"the API server would refuse this pod: {each.why}" for each in refusals(after, around)),
     ]
     if (replicas := workload.replicas) is None:

@@ -7,10 +7,13 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.stored.pod import StoredPod
 from tests.support.builders import container, pod
 from tests.support.commands import autoscaler
-from tests.support.lifetimes import on_node, stamp, status_of
+from tests.support.lifetimes import labelled, on_node, owned_by, stamp, status_of
 from tests.support.offline import admit
+from tests.support.usage import history_of
 from webhook.accounting.ledger import Ledger, Line
 from webhook.accounting.reservation import read_reservation
+from webhook.preview.autoscalers import shifts
+from webhook.preview.tally import tally_of
 
 WEB = pod(container("app", "2/2", "2Gi/4Gi"), container("proxy", "100m"))
 OVERCOMMIT = {"overcommit.cpu": "25", "overcommit.memory": "25"}
@@ -147,3 +150,28 @@ def test_a_boost_counts_until_the_kubelet_has_given_it_back():
     boosted["spec"]["containers"] = [container("app", "1/2")]
 
     assert saved(entered(held(boosted, status))) == -900
+
+
+@pytest.mark.parametrize(
+    ("labels", "fewest_now", "claimed"),
+    [
+        ({}, 3, True),
+        ({}, 5, True),
+        # The peak of 600m no longer fits the replicas of 315m at 70%.
+        ({}, 2, False),
+        ({"keep-autoscaled": "false"}, 3, False),
+    ],
+)
+def test_a_cut_counts_while_the_hpa_keeps_its_replicas(labels, fewest_now, claimed):
+    manifest = labelled(pod(container("app", "2")), {"pod-template-hash": "5d9c"})
+    manifest = owned_by(manifest, "ReplicaSet", "web-5d9c")
+    then, now = (autoscaler(minReplicas=n, metrics=[metric("cpu")]) for n in (3, fewest_now))
+    history = history_of(manifest, {"app": (200, 200)}, replicas=3)
+    result = admit(manifest, {"right-size": "true"} | labels, history, then)
+    preview = result.outcome.sized, result.outcome.record, [read_autoscaler(now)]
+
+    ledger = entered(held(result.pod, status_of(manifest, 100, 160)), 0, 1000, now)
+
+    assert saved(ledger) == pytest.approx(1.685 * 60 * claimed)
+    assert tally_of(StoredPod(manifest), *preview).would_save.cpu == 1685 * claimed
+    assert any(shifts(result.outcome.written, *preview)) != claimed
