@@ -20,7 +20,7 @@ DEMO_VENV := .venv/installed-for-demo
 tool = $(shell $(BIN)/python -m tests.harness.tools $(1))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test quick-test soak bench replay lint format docs manifests image dist cluster-test upgrade-test kind-test tools constraints clean
+.PHONY: help demo test quick-test soak bench replay services lint format docs manifests image dist cluster-test upgrade-test kind-test tools constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -66,6 +66,10 @@ replay: $(VENV) ## Score right-size, VPA and KRR on usage traces; takes TRACES=d
 	$(if $(TRACES),,$(error name the directory with the traces: make replay TRACES=DIR))
 	$(BIN)/pip install --quiet --constraint constraints.txt matplotlib
 	$(BIN)/python -m hack.replay '$(TRACES)' $(ARGS)
+
+services: tools ## Size a made-up cluster of services; takes WORKLOADS=directory, SEED and KEEP=1
+	$(if $(WORKLOADS),,$(error name the directory with services.py: make services WORKLOADS=DIR))
+	$(BIN)/python -m hack.services '$(WORKLOADS)' $(if $(SEED),--seed '$(SEED)') $(if $(filter-out 0 no false,$(KEEP)),--keep) $(ARGS)
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff format --check
