@@ -67,7 +67,7 @@ class StartupBoost(Policy):
             for each in pod.containers
             if each.limit(CPU) or (with_requests and each.request(CPU))
         ]
-        if not candidates:
+        if not candidates or context.is_running:
             return
         if is_opportunistic(pod):
             plan.withhold("opportunistic pods are not boosted", warn=False)

@@ -30,6 +30,7 @@ class Pipeline:
     spare_node_share: Fraction
     # By policy, what it remembered in an earlier call for this pod.
     memos: Mapping[str, Mapping[str, str]]
+    is_running: bool = False
     _autoscalers: Sequence[Autoscaler] | None = None
 
     def run(self) -> list[PolicyRun]:
@@ -44,6 +45,7 @@ class Pipeline:
             frozenset(self.settings.skipped),
             self.settings.pod_wide.keep_guaranteed and around.qos_class(pod) == "Guaranteed",
             origin_of(pod)[0].divisions(pod, around, self.lookups),
+            is_running=self.is_running,
             _inquiries=inquiries,
         )
         runs = self._pass(context, mind_headroom=False)

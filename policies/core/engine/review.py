@@ -96,6 +96,20 @@ class Engine:
         """With the annotation that the rules' `groupBy` gives it, so that it has its workload."""
         return self._resolver.grouped(pod, around.labels, around.namespace)
 
+    def settings_of(self, pod: Pod, around: Surroundings) -> PodSettings:
+        """For a pod with the sizes that it was written with."""
+        return self._resolver.for_pod(self.grouped(pod, around), around.labels, around.namespace)
+
+    def review_running(self, written: Pod, around: Surroundings) -> Outcome:
+        """Size a pod that has started already, given as it was written. It has no `edit`."""
+        written = self.grouped(written, around)
+        settings = self._resolver.for_pod(written, around.labels, around.namespace)
+        lookups, share = Lookups(around.namespace, around.providers), self.config.spare_node_share
+        runs = Pipeline(written, settings, around, lookups, share, {}, is_running=True).run()
+        sized = summarise(written, runs, settings, around)
+        failures = {run.policy.name: run.failure for run in runs if run.failure is not None}
+        return Outcome(settings.mode, written, sized.pod, sized.record, failures=failures)
+
     def review(
         self, manifest: object, surroundings: Surroundings, at_most_bytes: int | None = None
     ) -> Outcome:
