@@ -266,7 +266,7 @@ def test_a_request_that_an_autoscaler_divides_by_is_no_saving(kube, kept):
     # Four times the replicas would use up the memory that each of them saves, too.
     memory = 2**29 if kept == "true" else 0
     assert found["total"]["wouldSave"] == {"millicores": 0, "memoryBytes": memory}
-    assert cpu(found["total"])["after"] == 1000
+    assert cpu(found["total"])["after"] == (1000 if kept == "true" else 250)
     (advice,) = found["warnings"] or [each["why"] for each in found["withheld"]]
     assert "AverageValue target" in advice
     assert ("4 times the replicas" in advice) == (kept == "false")

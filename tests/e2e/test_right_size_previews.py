@@ -142,7 +142,7 @@ def test_past_use_leaves_what_an_autoscaler_divides_by(kube, team):
 def test_a_saving_of_nothing_is_explained(kube, team):
     unwatched = kube.namespace({}, WEB)
 
-    unused = figures(kube, *team)
+    unused = figures(kube, *team, "--profile", "default")
     empty = figures(kube, unwatched, *team[1:], *RIGHT_SIZE)
 
     assert "add --set right-size=true" in unused["warnings"][0]

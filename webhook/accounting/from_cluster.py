@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from policies.core.guard.owners import autoscalers_of
 from policies.core.model.autoscalers import HPA
 from policies.core.model.capacity import Capacity
-from policies.core.model.pod import Json, Pod
+from policies.core.model.pod import Json
 from policies.core.stored.pod import StoredPod
 from policies.core.text import counted
-from webhook.accounting.arguments import Grouping
-from webhook.accounting.report import NO_LABEL, Group, Savings, commonest_size
-from webhook.accounting.reservation import Reservation, read_reservation
+from webhook.accounting.report import Savings, commonest_size, group_of
+from webhook.accounting.reservation import read_reservation
 from webhook.cluster.api import Api
 from webhook.cluster.snapshot import Snapshot
 from webhook.runtime.progress import Progress
@@ -24,7 +23,7 @@ def fill_from_cluster(
     # Counters outlive their namespace, so only without them is a missing one a misspelt one.
     if report.grouping.label or (namespace and from_pods):
         kinds.insert(0, "Namespace")
-    snapshot = Snapshot(api, namespace, kinds)
+    snapshot = Snapshot(api, [namespace] if namespace else None, kinds)
     nodes = [Capacity.of(node.allocatable) for node in snapshot.objects.nodes]
     report.node = commonest_size(nodes)
     if from_pods:
@@ -44,7 +43,8 @@ def _add_pods(
         if not held or held.end < report.since:
             return
         around = snapshot.surroundings(held.namespace)
-        ledger = report.groups[_group(report.grouping, held, stored.pod, around.labels)]
+        labels = stored.pod.labels, around.labels
+        ledger = report.groups[group_of(report.grouping, held.namespace, held.workload, *labels)]
         held.enter(ledger, report.since, report.until, autoscalers_of(stored.pod, around))
         report.covered = max(report.covered, report.until - max(held.start, report.since))
         name = f"{held.namespace}/{stored.metadata['name']}"
@@ -59,11 +59,3 @@ def _add_pods(
             f"the figures include {counted(len(outsized), 'pod')}, such as {outsized[0]}, "
             "whose record says that it asked for more than any node has now"
         )
-
-
-def _group(grouping: Grouping, held: Reservation, pod: Pod, outer: Mapping[str, str]) -> Group:
-    if grouping.by == "workload":
-        return Group(str(held.workload), held.namespace)
-    if grouping.by == "label":
-        return Group(pod.labels.get(grouping.label) or outer.get(grouping.label) or NO_LABEL)
-    return Group(held.namespace)

@@ -1,12 +1,13 @@
 """The figures of a report, whichever source they came from. Pure."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import CPU, GIB, MEMORY, ONE
+from policies.core.model.workload import Workload
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.accounting.footprint import Category
 from webhook.accounting.ledger import Ledger, Line, Measure
@@ -87,6 +88,17 @@ class Group(NamedTuple):
     name: str
     # Only a workload has one.
     namespace: str = ""
+
+
+def group_of(
+    grouping: Grouping, namespace: str, workload: Workload, *labels: Mapping[str, str]
+) -> Group:
+    """`labels` are the pod's, and then its namespace's."""
+    if grouping.by == "workload":
+        return Group(str(workload), namespace)
+    if grouping.by == "label":
+        return Group(next(filter(None, (each.get(grouping.label) for each in labels)), NO_LABEL))
+    return Group(namespace)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from webhook.accounting.arguments import Prices, read_grouping, read_namespace, read_prices
 from webhook.runtime.errors import UserError
 
 if TYPE_CHECKING:
@@ -41,6 +42,55 @@ def output(*formats: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=choice, default=formats[0], help="Output format.")
 
 
+def _namespaces(_context: object, _option: object, given: tuple[str, ...]) -> tuple[str, ...]:
+    """As with kubectl, an empty name stands for the context's namespace."""
+    return tuple(filter(None, given))
+
+
+def _selector(_context: object, _option: object, given: tuple[str, ...]) -> str | None:
+    return ",".join(filter(None, given)) or None
+
+
+def _prices(_context: object, _option: object, given: tuple[str, ...]) -> Prices | None:
+    try:
+        return read_prices(",".join(given)) if given else None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+namespaces = click.option(
+    "-n",
+    "--namespace",
+    "namespaces",
+    type=read_namespace,
+    multiple=True,
+    callback=_namespaces,
+    metavar="NAME",
+    help="By default, the context's namespace. Repeatable.",
+)
+selector = click.option(
+    "-l",
+    "--selector",
+    multiple=True,
+    callback=_selector,
+    metavar="SELECTOR",
+    help="Only pods with these labels.",
+)
+by = click.option(
+    "--by",
+    type=read_grouping,
+    default="namespace",
+    metavar="namespace|workload|label:KEY",
+    help="What to group by. A label is the pod's, or else its namespace's.",
+)
+prices = click.option(
+    "--price",
+    "prices",
+    multiple=True,
+    callback=_prices,
+    metavar="cpu=N,memory=N",
+    help="The price of a core-hour and of a GiB-hour.",
+)
 config = option("--config", type=FILE, help="File with profiles and rules.")
 kubeconfig = option("--kubeconfig", metavar="FILE", help="The cluster to use.")
 context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")

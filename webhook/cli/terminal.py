@@ -75,6 +75,13 @@ def table(
     draw(grid, indent=indent, at_least=others + widths[wrapping])
 
 
+def scope_of(namespaces: Sequence[str] | None) -> str:
+    """To follow "in". None stands for all of them."""
+    if not namespaces:
+        return "any namespace"
+    return f"the namespace{'s' * (len(namespaces) > 1)} {', '.join(namespaces)}"
+
+
 def complain(message: str) -> None:
     """One unbroken line on standard error, for editors and grep."""
     click.echo(f"podfit: {printable(message)}", err=True)

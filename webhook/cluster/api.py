@@ -69,6 +69,11 @@ class Api:
     def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> Object:
         return self.request("GET", path, query, timeout=timeout)
 
+    def read(self, path: str, query: Query, timeout: float, most_bytes: int) -> bytes:
+        """The start of an answer that something behind the API server's proxy gives."""
+        with self._response("GET", path, query, timeout) as response:
+            return response.read(most_bytes)
+
     def find(self, path: str) -> Object | None:
         """None if there is no such object."""
         try:

@@ -41,6 +41,11 @@ def within(namespace: str | None, collection: str) -> str:
     return f"{group}/namespaces/{quote(namespace, safe='')}/{resource}" if namespace else collection
 
 
+def _collection(api_version: str, kind: str, namespace: str | None) -> str:
+    group = "/api/v1" if api_version == "v1" else f"/apis/{quote(api_version)}"
+    return within(namespace, f"{group}/{quote(kind.lower(), safe='')}s")
+
+
 class ClusterReader:
     """Notes what it has to do without. Any other failure raises ApiError."""
 
@@ -69,14 +74,16 @@ class ClusterReader:
         with self._if_possible(kind, path):
             yield from (item | {"kind": kind} for item in read_all(self.api, path))
 
+    def of_kind(self, api_version: str, kind: str, namespace: str) -> Iterator[Object]:
+        """For kinds whose resource is their name with an s."""
+        return self.items(kind, _collection(api_version, kind, namespace))
+
     def get(self, api_version: str, kind: str, namespace: str | None, name: str) -> Object | None:
         """For kinds whose resource is their name with an s."""
         if not name or "%" in name or "/" in name:
             # The API server calls such a name a bad request. It may be a placeholder.
             return None
-        resource = f"{kind.lower()}s"
-        group = "/api/v1" if api_version == "v1" else f"/apis/{quote(api_version)}"
-        collection = within(namespace, f"{group}/{quote(resource, safe='')}")
+        collection = _collection(api_version, kind, namespace)
         with self._if_possible(kind, collection):
             return self.api.get(f"{collection}/{quote(name, safe='')}")
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.model.lookups import Key
@@ -18,11 +19,14 @@ from webhook.runtime.progress import Progress
 
 
 class Snapshot:
-    """What surrounds the pods of one namespace or of all, as it was when it was read."""
+    """What surrounds the pods of some namespaces or of all, as it was when it was read."""
 
-    def __init__(self, api: Api, namespace: str | None, kinds: Collection[str] = PATHS) -> None:
-        """`namespace` is None for all of them. Raises UserError."""
-        self.cluster, self.objects, self._namespace = ClusterReader(api), StaticSource(), namespace
+    def __init__(
+        self, api: Api, namespaces: Collection[str] | None, kinds: Collection[str] = PATHS
+    ) -> None:
+        """`namespaces` is None for all of them. Raises UserError."""
+        self.cluster, self.objects = ClusterReader(api), StaticSource()
+        self.namespaces = sorted(set(namespaces)) if namespaces else None
         # Pods come namespace by namespace, so it is enough to keep these for one.
         self.surroundings = lru_cache(1)(self._surroundings)
         self._task_runs_of = lru_cache(1)(self._list_task_runs)
@@ -31,12 +35,13 @@ class Snapshot:
         # When each usage history was created, by namespace and name.
         self.histories_since: dict[tuple[str, str], str] = {}
         self._warnings: dict[str, None] = {}
-        for item in self.cluster.surroundings([namespace] if namespace else None, kinds):
+        for item in self.cluster.surroundings(self.namespaces, kinds):
             self._add(item)
         self.objects.unknown.update(self.cluster.unknown)
         has_looked = "Namespace" in kinds and "namespaces" not in self.cluster.forbidden
-        if namespace and has_looked and not self.objects.labels:
-            raise UserError(f'namespace "{namespace}" not found')
+        for namespace in self.namespaces or ():
+            if has_looked and namespace not in self.objects.labels:
+                raise UserError(f'namespace "{namespace}" not found')
 
     def _add(self, item: Json) -> None:
         metadata, namespace = item["metadata"], item["metadata"].get("namespace")
@@ -57,8 +62,9 @@ class Snapshot:
     ) -> None:
         """A pod for which `visit` raises UnreadableError is named in the warnings."""
         # With a field selector for the phase, the API server would not say how many remain.
-        pods = within(self._namespace, "/api/v1/pods")
-        for manifest in read_all(self.cluster.api, pods, selector, progress):
+        paths = [within(each, "/api/v1/pods") for each in self.namespaces or [""]]
+        lists = (read_all(self.cluster.api, path, selector, progress) for path in paths)
+        for manifest in chain.from_iterable(lists):
             try:
                 visit(manifest)
             except UnreadableError as error:

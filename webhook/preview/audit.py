@@ -1,72 +1,140 @@
-"""An audit of a cluster, with the usage histories that it has or that Prometheus implies."""
+"""The sums of a survey, with what podfit would withhold and what its changes would lead to."""
 
-import time
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 
-from policies.core.model.pod import Json
-from policies.core.stored.pod import StoredPod
-from webhook.cluster.prometheus import Prometheus
-from webhook.cluster.snapshot import Snapshot
-from webhook.measuring.past import PastUse
-from webhook.measuring.pods import ObservedPod, read_observed_pod
-from webhook.measuring.promql import CPU_SERIES, MEMORY_SERIES
-from webhook.preview.auditor import Auditor
-from webhook.preview.installed import Installed
-from webhook.preview.tally import Audit
-from webhook.preview.trial import Trial
-from webhook.runtime.progress import Progress
-
-
-def audit_pods(
-    snapshot: Snapshot,
-    selector: str | None,
-    installed: Installed,
-    trial: Trial,
-    prometheus: Prometheus | None,
-    progress: Progress,
-) -> Audit:
-    """Raises ApiError or PrometheusError."""
-    past = _read_past_use(prometheus, snapshot, trial, selector, progress) if prometheus else None
-    past_use = past.learned() if past else {}
-    audit = Auditor(snapshot, installed, trial, past_use).run(selector, progress)
-    for warning in past.warnings if past else ():
-        audit.warn(warning)
-    # A saving of 0 must not pass for a finding if no measurement went into it.
-    if not prometheus and trial and audit.lacks_histories:
-        audit.warn("with --prometheus URL, right-size goes by past use and needs no usage history")
-    elif prometheus and audit.total.pods and not audit.tried_right_size:
-        audit.warn(
-            "only right-size uses --prometheus, and it is off here; add --set right-size=true"
-        )
-    elif prometheus and audit.total.pods and not past_use:
-        audit.warn(
-            f"Prometheus at {prometheus.url} has no measurements of these pods; it must scrape "
-            f"cAdvisor's {MEMORY_SERIES} and {CPU_SERIES}, with the labels namespace, pod and "
-            "container"
-        )
-    if installed.doubt:
-        audit.warn(installed.doubt)
-    return audit
+from policies.core.model.pod import Json, Pod
+from policies.core.model.spare import is_opportunistic
+from policies.core.model.workload import Workload, owner_of
+from policies.right_size import RightSize
+from webhook.accounting.arguments import Grouping
+from webhook.accounting.report import Group
+from webhook.preview.autoscalers import shifts
+from webhook.preview.histories import why_not_right_sized
+from webhook.preview.quotas import QuotaForecast, Replicas
+from webhook.preview.surge import SURGING_KINDS, surge_pods
+from webhook.preview.survey import Survey
+from webhook.preview.surveyed import NamespaceState, Request, SurveyedPod
+from webhook.preview.tally import Tally
+from webhook.preview.trial import SPARE_ASSUMED
 
 
-def _read_past_use(
-    prometheus: Prometheus,
-    snapshot: Snapshot,
-    trial: Trial,
-    selector: str | None,
-    progress: Progress,
-) -> PastUse:
-    """The usage histories that the controller would have, made in memory."""
-    now, pods = time.time(), list[ObservedPod]()
+@dataclass
+class WorkloadAudit:
+    total: Tally = field(default_factory=Tally)
+    # With the number of pods that have each. Replicas differ during a rollout.
+    requests: Counter[Request] = field(default_factory=Counter)
 
-    def observe(manifest: Json) -> None:
-        stored = StoredPod(manifest)
-        # The rules may be newer than the pod, or podfit not installed yet.
-        around = snapshot.surroundings(stored.metadata["namespace"])
-        stored.pod = trial.engine.grouped(stored.pod, around)
-        pods.append(read_observed_pod(stored))
 
-    snapshot.visit_pods(observe, selector, progress)
-    past = PastUse(pods, now)
-    past.read(prometheus, partial(progress, "Reading past use"))
-    return past
+@dataclass
+class NamespaceAudit:
+    state: NamespaceState
+    total: Tally = field(default_factory=Tally)
+    workloads: dict[Workload, WorkloadAudit] = field(
+        default_factory=lambda: defaultdict(WorkloadAudit)
+    )
+
+
+@dataclass
+class Audit:
+    grouping: Grouping
+    namespaces: dict[str, NamespaceAudit] = field(default_factory=dict)
+    groups: dict[Group, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    total: Tally = field(default_factory=Tally)
+    # By cause, the number of pods in each namespace and workload.
+    withheld: dict[str, Counter[tuple[str, Workload]]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    # The kinds of custom resource that directly own pods which would change.
+    custom_owners: Counter[str] = field(default_factory=Counter)
+    # By name, in the order of the config, how many pods each rule matches.
+    rules: dict[str, int] = field(default_factory=dict)
+    # Where the measurements came from, and whether right-size found none at all.
+    sources: str | None = None
+    is_unmeasured: bool = False
+    # An ordered set.
+    warnings: dict[str, None] = field(default_factory=dict)
+
+    def warn(self, message: str) -> None:
+        self.warnings[message] = None
+
+
+def audit_of(survey: Survey, grouping: Grouping) -> Audit:
+    """Raises ApiError."""
+    return _Auditor(survey, grouping).run()
+
+
+class _Auditor:
+    def __init__(self, survey: Survey, grouping: Grouping) -> None:
+        self._survey, engine = survey, survey.installed.engine
+        self._forecast = QuotaForecast(engine)
+        # Pods come namespace by namespace, so it is enough to keep these for one.
+        self._surges = lru_cache(len(SURGING_KINDS))(self._list_surges)
+        self._audit = Audit(grouping, rules={rule.name: 0 for rule in engine.config.rules})
+
+    def run(self) -> Audit:
+        audit, usage = self._audit, self._survey.usage
+        self._survey.visit(self._add)
+        audit.sources, audit.is_unmeasured = usage.sources(), usage.is_lacking
+        for warning in (*self._forecast.warnings(), *self._survey.warnings()):
+            audit.warn(warning)
+        return audit
+
+    def _add(self, found: SurveyedPod) -> None:
+        audit, name, tally = self._audit, found.namespace.name, found.tally
+        within = audit.namespaces.setdefault(name, NamespaceAudit(found.namespace))
+        workload, group = within.workloads[found.workload], found.group(audit.grouping)
+        for sums in (audit, within, workload):
+            sums.total = sums.total.plus(tally)
+        audit.groups[group] = audit.groups[group].plus(tally)
+        workload.requests.update(found.requests())
+        for rule in found.outcome.rules:
+            audit.rules[rule] += 1
+        for cause in dict.fromkeys(_causes(found)):
+            audit.withheld[cause][name, found.workload] += 1
+        if tally.changing:
+            self._note_side_effects(found)
+
+    def _note_side_effects(self, found: SurveyedPod) -> None:
+        around, pod, after = found.around, found.stored.pod, found.after
+        if self._survey.assumed_nodes and is_opportunistic(after):
+            self._audit.warn(SPARE_ASSUMED)
+        if around.quotas:
+            owner = owner_of(pod)
+            surges = (
+                self._surges(around.namespace, owner.kind) if owner.kind in SURGING_KINDS else {}
+            )
+            self._forecast.add(around, Replicas(owner, pod, after, surge=surges.get(owner.name, 0)))
+        self._audit.custom_owners.update(_custom_owners(pod))
+        for shift in shifts(pod, after, found.outcome.record, found.autoscalers):
+            self._audit.warn(f"in {around.namespace}, {shift}")
+
+    def _list_surges(self, namespace: str, kind: str) -> dict[str, int]:
+        owners = self._survey.snapshot.cluster.of_kind(SURGING_KINDS[kind], kind, namespace)
+        return {each["metadata"]["name"]: _surge(kind, each) for each in owners}
+
+
+def _surge(kind: str, owner: Json) -> int:
+    spec, status = owner.get("spec") or {}, owner.get("status") or {}
+    return surge_pods(kind, spec, spec.get("replicas") or status.get("desiredNumberScheduled") or 1)
+
+
+def _causes(found: SurveyedPod) -> Iterator[str]:
+    """Without the names of autoscalers, so that workloads with one cause are told of together."""
+    causes = [f"{each.policy}: {each.why}" for each in found.outcome.record.withheld if each.warn]
+    # The webhook gives no warning for a missing history, but here it explains a saving of 0.
+    if why := why_not_right_sized(found.outcome):
+        causes.append(f"{RightSize.name}: {why}")
+    for cause in causes:
+        for each in found.autoscalers:
+            cause = cause.replace(f"{each.kind} {each.name} ", f"a {each.kind} ")  # noqa: PLW2901
+        yield cause
+
+
+def _custom_owners(pod: Pod) -> Iterator[str]:
+    """Such as `StrimziPodSet.core.strimzi.io`. The groups of built-in controllers have no dot."""
+    for owner in pod.metadata.get("ownerReferences") or ():
+        if owner.get("controller") and "." in (group := owner["apiVersion"].rpartition("/")[0]):
+            yield f"{owner['kind']}.{group}"

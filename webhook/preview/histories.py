@@ -7,8 +7,13 @@ from typing import Any
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Outcome
 from policies.core.model.lookups import Key
+from policies.core.model.pod import Pod
+from policies.core.model.resources import Field
+from policies.core.model.workload import is_service
 from policies.right_size import RightSize
+from policies.right_size.estimator import Need
 from policies.right_size.learned import Learned
+from policies.right_size.series import Subject
 from policies.right_size.stored import KIND
 
 # By the namespace and name that they would have as UsageHistories.
@@ -20,11 +25,22 @@ def with_histories(around: Surroundings, preferred: Histories) -> Surroundings:
     stored = around.providers[KIND]
 
     def provide(namespace: str, key: Key[Any]) -> Any:
+        found = stored(namespace, key._replace(uid=""))
         if learned := preferred.get((namespace, key.name)):
-            return (learned,)
-        return stored(namespace, key._replace(uid=""))
+            # Prometheus does not know of the harm that has rolled a workload back.
+            return (learned._replace(harm=sum((each.harm for each in found), learned.harm)),)
+        return found
 
     return replace(around, providers={**around.providers, KIND: provide})
+
+
+def need_of(learned: Learned, written: Pod, field: Field) -> tuple[Subject, Need]:
+    """What a history says of one request. The need is empty if it has not been measured."""
+    service = is_service(written)
+    by_the_day = service and written.by_name[field.container].role != "init"
+    subject = Subject(field.container, field.resource, by_the_day)
+    is_usable = not learned.why_unusable(service=service)
+    return subject, (learned.need(subject, written.amount(field)) if is_usable else None) or Need()
 
 
 def why_not_right_sized(outcome: Outcome) -> str | None:

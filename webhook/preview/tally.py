@@ -1,24 +1,22 @@
 """Sums of what pods request. Nothing else of a pod is kept."""
 
 import operator
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.pod import Pod
+from policies.core.model.resources import Field
 from policies.core.model.spare import is_opportunistic
 from policies.core.record.annotation import Record
-from policies.core.settings.selection import Mode
 from policies.core.stored.pod import StoredPod
+from policies.right_size.learned import Learned
+from policies.right_size.stored import UNITS
 from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
 from webhook.accounting.replicas import known_peaks
+from webhook.preview.histories import need_of
 from webhook.preview.sizes import is_resized
-
-# A namespace's mode, unless the webhook's selector leaves it out or its labels may not be read.
-NamespaceMode = Mode | Literal["excluded", "unknown"]
 
 
 class Tally(NamedTuple):
@@ -31,6 +29,14 @@ class Tally(NamedTuple):
     # What podfit has taken off regular pods, and would take off. Raises count against.
     saved: Capacity = NOTHING
     would_save: Capacity = NOTHING
+    # The two halves of `would_save`.
+    cut: Capacity = NOTHING
+    raised: Capacity = NOTHING
+    # What pods would no longer request, but an autoscaler would use up with more replicas.
+    unclaimed: Capacity = NOTHING
+    # The pods that have been measured, and their peaks of memory and 95th percentiles of CPU.
+    measured: int = 0
+    used: Capacity = NOTHING
     # Pods that podfit has changed, would change, and should have changed but has not.
     resized: int = 0
     changing: int = 0
@@ -45,7 +51,11 @@ class Tally(NamedTuple):
 
 
 def tally_of(
-    stored: StoredPod, after: Pod, record: Record, autoscalers: Sequence[Autoscaler]
+    stored: StoredPod,
+    after: Pod,
+    record: Record,
+    autoscalers: Sequence[Autoscaler],
+    learned: Learned,
 ) -> Tally:
     """Of one pod, which would be `after`, with this record, if it were created again."""
     now, so_far = stored.held, NOTHING
@@ -59,12 +69,18 @@ def tally_of(
     to_come = _saving(coming, autoscalers)
     is_spare = is_opportunistic(now)
     involves_spare = is_spare or is_opportunistic(after)
+    would_save, used = NOTHING if involves_spare else to_come, _used(stored, learned)
     return Tally(
         pods=1,
         now=held,
-        after=held - to_come,
+        after=coming.sized,
         saved=NOTHING if is_spare else so_far,
-        would_save=NOTHING if involves_spare else to_come,
+        would_save=would_save,
+        cut=would_save.at_least(NOTHING),
+        raised=(NOTHING - would_save).at_least(NOTHING),
+        unclaimed=held - coming.sized - to_come,
+        measured=bool(used),
+        used=used,
         resized=bool(stored.applied),
         changing=is_resized(now, after),
         opportunistic=is_spare,
@@ -79,36 +95,19 @@ def _saving(footprint: Footprint, autoscalers: Sequence[Autoscaler]) -> Capacity
     return claimed.written - claimed.sized
 
 
-@dataclass
-class NamespaceTally:
-    mode: NamespaceMode
-    enforce_percent: float = 100
-    total: Tally = field(default_factory=Tally)
-    # By kind and name.
-    workloads: dict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
-
-
-@dataclass
-class Audit:
-    namespaces: dict[str, NamespaceTally] = field(default_factory=dict)
-    total: Tally = field(default_factory=Tally)
-    # With the number of pods that each is about.
-    withheld: Counter[str] = field(default_factory=Counter)
-    # The kinds of custom resource that directly own pods which would change.
-    custom_owners: Counter[str] = field(default_factory=Counter)
-    # By name, in the order of the config, how many pods each rule matches.
-    rules: dict[str, int] = field(default_factory=dict)
-    # Whether right-size was on for any pod.
-    tried_right_size: bool = False
-    # Whether it found no usage history for some pod.
-    lacks_histories: bool = False
-    # An ordered set.
-    warnings: dict[str, None] = field(default_factory=dict)
-
-    def add(self, namespace: str, workload: tuple[str, str], tally: Tally) -> None:
-        within = self.namespaces[namespace]
-        self.total, within.total = self.total.plus(tally), within.total.plus(tally)
-        within.workloads[workload] = within.workloads[workload].plus(tally)
-
-    def warn(self, message: str) -> None:
-        self.warnings[message] = None
+def _used(stored: StoredPod, learned: Learned) -> Capacity:
+    """Of the containers that go on running. Steps take turns, so only the largest counts."""
+    if not learned.needs:
+        return NOTHING
+    steps = {each.name for each in stored.steps.containers}
+    together = largest_step = NOTHING
+    for name in (each.name for each in stored.pod.containers if each.role != "init"):
+        needs = {r: need_of(learned, stored.written, Field(name, "requests", r))[1] for r in UNITS}
+        used = Capacity.of(
+            {resource: each.used * UNITS[resource] for resource, each in needs.items()}
+        )
+        if name in steps:
+            largest_step = largest_step.at_least(used)
+        else:
+            together += used
+    return together + largest_step

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Literal
 
 from policies.core.apiserver.surroundings import PriorityClass, Surroundings
 from policies.core.engine.review import Engine
 from policies.core.model.nodes import Nodes
 from policies.core.model.pod import Priority
 from policies.core.settings.registry import MODE, PROFILE
-from policies.core.settings.selection import PREFIX
+from policies.core.settings.selection import PREFIX, own_entries
 from policies.core.text import quoted
+from policies.right_size import RightSize
 from webhook.runtime.errors import UserError
 
 # The chart creates this class, so a preview from before the install has to assume it.
@@ -20,13 +22,29 @@ SPARE_ASSUMED = (
 )
 
 
+# Where right-size is on though nobody has asked for it. `where-unset` means the namespaces that
+# podfit has no settings for, and only if nothing else is being tried.
+Assumption = Literal["nowhere", "where-unset", "everywhere"]
+
+
 class Trial:
     """What `--profile` and `--set` ask for. It is false if they ask for nothing."""
 
-    def __init__(self, engine: Engine, profile: str | None, assignments: Iterable[str]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        profile: str | None,
+        assignments: Iterable[str],
+        right_size: Assumption = "nowhere",
+    ) -> None:
         self._settings = dict(map(_assignment, assignments))
         if profile is not None:
             self._settings[PROFILE] = profile
+        self._only_where_unset = right_size == "where-unset" and not self._settings
+        is_open = PROFILE not in self._settings and RightSize.name not in self._settings
+        is_assumed = self._only_where_unset or (right_size == "everywhere" and is_open)
+        if is_assumed:
+            self._settings[RightSize.name] = "true"
         # A policy is worth trying before its controller job is turned on.
         refused = {each.policy for each in engine.selection(self.labels({})).problems}
         unavailable = engine.config.unavailable
@@ -36,6 +54,7 @@ class Trial:
         self.warnings = [
             f"{name} is unavailable in this installation, and is previewed as if it were available"
             for name in sorted(unavailable & refused)
+            if not (is_assumed and name == RightSize.name)
         ]
         if problems := self.engine.selection(self.labels({})).problems:
             cause = problems[0].message
@@ -45,7 +64,26 @@ class Trial:
             raise UserError(cause.replace("namespace label ", "--set ").replace(PREFIX, ""))
 
     def __bool__(self) -> bool:
-        return bool(self._settings)
+        return bool(self._settings) and not self._only_where_unset
+
+    def is_for(self, around: Surroundings) -> bool:
+        """False for a namespace that is previewed with only its own settings."""
+        if not self._only_where_unset:
+            return True
+        mode = self.engine.selection(around.labels, namespace=around.namespace).mode
+        return mode == "off" and not own_entries(around.labels)
+
+    def may_right_size(self, around: Surroundings) -> bool:
+        """Whether the trial or a rule turns right-size on in the namespace."""
+        selection = self.engine.selection(self._labels_in(around), namespace=around.namespace)
+        ruled = (key for rule in self.engine.config.rules for key in rule.settings)
+        names = {each.name for each in selection.policies} | {k.partition(".")[0] for k in ruled}
+        return RightSize.name in names
+
+    def _labels_in(self, around: Surroundings) -> dict[str, str]:
+        if self.is_for(around):
+            return self.labels(around.labels)
+        return {**around.labels, PREFIX + MODE: "enforce"}
 
     def labels(self, own: Mapping[str, str]) -> dict[str, str]:
         """A namespace's labels if it were enforced with these settings."""
@@ -59,7 +97,7 @@ class Trial:
         assumed = {_OPPORTUNISTIC.class_name: PriorityClass(_OPPORTUNISTIC, global_default=False)}
         return replace(
             surroundings,
-            labels=self.labels(surroundings.labels),
+            labels=self._labels_in(surroundings),
             nodes=nodes or surroundings.nodes,
             priority_classes={**assumed, **surroundings.priority_classes},
         )

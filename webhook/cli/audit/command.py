@@ -4,20 +4,11 @@ from typing import Any
 
 import click
 
-from webhook.cli import options
-from webhook.cli.prometheus import options as prometheus_options
+from webhook.cli import options, surveying
 
 
 @click.command()
-@options.kubeconfig
-@options.context
-@click.option("-n", "--namespace", metavar="NAME", help="By default, the context's namespace.")
-@options.all_namespaces
-@click.option("-l", "--selector", metavar="SELECTOR", help="Only pods with these labels.")
-@options.profile
-@options.settings
-@options.config
-@prometheus_options
+@surveying.options
 @options.output("table", "json")
 def audit(**values: Any) -> None:
     """Show what podfit would give back in a cluster, or has.

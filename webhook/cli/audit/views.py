@@ -8,7 +8,9 @@ from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import ONE
 from policies.core.text import counted
 from webhook.cli.terminal import say, table
-from webhook.preview.tally import Audit, NamespaceTally, Tally
+from webhook.preview.audit import Audit
+from webhook.preview.surveyed import NamespaceState
+from webhook.preview.tally import Tally
 
 FORMAT_VERSION = 1
 # The length of the lists that grow with the number of pods. Every namespace is listed.
@@ -30,11 +32,11 @@ def _ranked(rows: Iterable[Row]) -> list[Row]:
 def _workloads(audit: Audit) -> Iterator[Row]:
     for namespace, within in audit.namespaces.items():
         prefix = f"{namespace}/" if len(audit.namespaces) > 1 else ""
-        for (kind, name), tally in within.workloads.items():
-            yield f"{prefix}{kind.lower()}/{name}", tally
+        for (kind, name), each in within.workloads.items():
+            yield f"{prefix}{kind.lower()}/{name}", each.total
 
 
-def _mode(namespace: NamespaceTally) -> str:
+def _mode(namespace: NamespaceState) -> str:
     is_staged = namespace.mode == "enforce" and namespace.enforce_percent < 100
     return f"enforce {namespace.enforce_percent:g}%" if is_staged else namespace.mode
 
@@ -42,7 +44,7 @@ def _mode(namespace: NamespaceTally) -> str:
 def print_audit(audit: Audit, scope: str) -> None:
     if audit.total.pods:
         namespaces = (
-            (f"{name} ({_mode(each)})", each.total) for name, each in audit.namespaces.items()
+            (f"{name} ({_mode(each.state)})", each.total) for name, each in audit.namespaces.items()
         )
         _print_table("NAMESPACE (MODE)", _ranked(namespaces))
         say()
@@ -62,13 +64,19 @@ def print_audit(audit: Audit, scope: str) -> None:
         _print_custom_owners(audit)
     if audit.withheld:
         say()
-    for why, pods in audit.withheld.most_common(_SHOWN):
+    for why, pods in _withheld(audit)[:_SHOWN]:
         say(f"for {counted(pods, 'pod')}, {why}", "warning", label="Withheld: ")
     _print_rest(len(audit.withheld), "reason")
     if audit.warnings:
         say()
     for warning in audit.warnings:
         say(warning, "warning", label="Warning: ")
+
+
+def _withheld(audit: Audit) -> list[tuple[str, int]]:
+    return sorted(
+        ((why, pods.total()) for why, pods in audit.withheld.items()), key=lambda each: -each[1]
+    )
 
 
 def _print_table(heading: str, rows: Sequence[Row]) -> None:
@@ -168,19 +176,19 @@ def as_json(audit: Audit) -> dict[str, Any]:
         "namespaces": [
             {
                 "name": namespace,
-                "mode": within.mode,
-                "enforcePercent": within.enforce_percent,
+                "mode": within.state.mode,
+                "enforcePercent": within.state.enforce_percent,
                 **_tally_json(within.total),
                 "workloads": [
-                    {"kind": kind, "name": name, **_tally_json(tally)}
-                    for (kind, name), tally in sorted(
-                        within.workloads.items(), key=lambda each: _rank(each[1])
+                    {"kind": kind, "name": name, **_tally_json(workload.total)}
+                    for (kind, name), workload in sorted(
+                        within.workloads.items(), key=lambda each: _rank(each[1].total)
                     )
                 ],
             }
             for namespace, within in namespaces
         ],
-        "withheld": [{"why": why, "pods": pods} for why, pods in audit.withheld.most_common()],
+        "withheld": [{"why": why, "pods": pods} for why, pods in _withheld(audit)],
         "rules": [{"name": name, "pods": pods} for name, pods in audit.rules.items()],
         "customOwners": [{"kind": k, "pods": n} for k, n in audit.custom_owners.most_common()],
         "warnings": list(audit.warnings),

@@ -5,21 +5,11 @@ from typing import Any
 import click
 
 from webhook.accounting.arguments import (
-    Prices,
-    read_grouping,
     read_namespace,
-    read_prices,
     read_since,
 )
 from webhook.cli import options
 from webhook.cli import prometheus as prometheus_options
-
-
-def _prices(_context: object, _option: object, given: tuple[str, ...]) -> Prices | None:
-    try:
-        return read_prices(",".join(given)) if given else None
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 @click.command()
@@ -34,21 +24,8 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> Prices
 )
 @options.all_namespaces
 @click.option("--since", type=read_since, default="30d", metavar="TIME", help="How far back.")
-@click.option(
-    "--by",
-    type=read_grouping,
-    default="namespace",
-    metavar="namespace|workload|label:KEY",
-    help="What makes a row. A label is the pod's, or else its namespace's.",
-)
-@click.option(
-    "--price",
-    "prices",
-    multiple=True,
-    callback=_prices,
-    metavar="cpu=N,memory=N",
-    help="The price of a core-hour and of a GiB-hour.",
-)
+@options.by
+@options.prices
 @prometheus_options.options
 @options.output("table", "json", "csv")
 def savings(**values: Any) -> None:
