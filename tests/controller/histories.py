@@ -50,6 +50,10 @@ class Team:
         specs = (each["spec"] for each in self.kube.get(self.path)["items"])
         return {spec.get("workload"): spec for spec in specs}
 
+    def events(self, reason):
+        path = f"/api/v1/namespaces/{self.namespace}/events"
+        return [each for each in self.kube.get(path)["items"] if each["reason"] == reason]
+
     def wait_for(self, workload, **expected):
         def arrived():
             spec = self.histories().get(workload)

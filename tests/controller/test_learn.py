@@ -10,9 +10,9 @@ from tests.controller.histories import QUICKLY, Team, ago, job, learning_release
 from tests.controller.metrics_api import MetricsApi
 from tests.harness.chart import succeeded
 from tests.harness.processes import eventually
-from tests.support.builders import container, node, pod, record_of, sizes
+from tests.support.builders import container, node, pod, record_of, sizes, tekton_pod
 from tests.support.commands import autoscaler
-from tests.support.usage import ended, history_of, oom_killed, running
+from tests.support.usage import ended, history_of, oom_killed, running, series_of, stamp
 
 USE = {"app": ("200m", "60Mi")}
 
@@ -61,8 +61,8 @@ class TestWithOneController:
         assert sizes(sized) == ["214m"]
         assert "4 runs peaked at 60Mi or less" in str(record_of(sized))
         table = succeeded(team.kube.kubectl("get", "usagehistories", "-n", team.namespace))
-        assert table.split()[:6] == ["NAME", "WORKLOAD", "RUNS", "DAYS", "MEASURED", "SIZES"]
-        assert table.split()[7:9] == ["Pod/report", "4"]
+        assert table.split()[:6] == ["NAME", "WORKLOAD", "RUNS", "DAYS", "MEASURED", "ROLLED"]
+        assert table.split()[9:11] == ["Pod/report", "4"]
         assert table.endswith("app 214m 158Mi\n")
 
         succeeded(team.kube.kubectl("delete", "usagehistories", "--all", "-n", team.namespace))
@@ -116,16 +116,50 @@ class TestWithOneController:
         team.report(stored, oom_killed(ago(5), ago(0)))
         kube.delete(kube.path(stored))
 
-        team.wait_until_sized(job(), ["1Gi/3Gi"])
+        team.wait_until_sized(job(), ["2Gi/3Gi"])
+
+    def test_harm_gives_the_next_pod_its_written_requests_and_is_told(self, team, controller):
+        task = tekton_pod(("1", "1Gi"), ("1", "1Gi"), restartPolicy="Never")
+        uses = {"step-0": (200, 60), "step-1": (200, 60)}
+        team.create(history_of(task, uses, namespace=team.namespace))
+        team.wait_until_sized(task, ["158Mi", "0"])
+        before = controller.metric("podfit_harm_total", cause="oom-kill")
+
+        # The second step goes on waiting for the first, so the pod never ends.
+        team.report(team.create(task), oom_killed(ago(5), ago(0)), running(ago(5)))
+
+        reply = team.wait_until_sized(task, ["1Gi", "0"])
+        assert "step-0 was OOM-killed" in str(record_of(reply.body))
+        (event,) = eventually(lambda: team.events("SizeRolledBack"))
+        assert (event["type"], "Task/run gets at least its written" in event["message"]) == (
+            "Warning",
+            True,
+        )
+        assert controller.metric("podfit_harm_total", cause="oom-kill") == before + 1
+        table = succeeded(team.kube.kubectl("get", "usagehistories", "-n", team.namespace))
+        assert "step-0 was OOM-killed" in table
+
+    def test_a_history_in_format_1_is_stored_whole_and_goes_on(self, team, metrics):
+        lines = "".join(f"{ago(100 + n)} run{n} 60 400\n" for n in range(3))
+        memory = {"written": "1Gi", "writtenAt": stamp(ago(200)), "measurements": lines}
+        memory |= {"measured": 3, "within": 3, "used": "400Mi", "request": "575Mi"}
+        spec = {"format": 1, "workload": "Pod/report", "service": False, "updated": stamp(ago(100))}
+        spec["containers"] = [{"name": "app", "memory": memory}]
+        team.create(history_of(job(), {"app": (1, 1)}, namespace=team.namespace) | {"spec": spec})
+        team.wait_until_sized(job(), ["575Mi/2Gi"])
+
+        run(team, metrics, job())
+
+        assert series_of(team.wait_for("Pod/report", format=2, runs=4))["used"] == "400Mi"
 
     def test_a_service_is_measured_by_the_day(self, team, metrics):
         stored = team.create(pod(container("app", "1", "1Gi")))
         team.report(stored, running(ago(0)))
         metrics.keep_using(stored, USE)
 
-        spec = team.wait_for("Pod/pod", service=True)
+        spec = team.wait_for("Pod/pod", days=1)
 
-        assert spec["containers"][0]["memory"]["used"] == "60Mi"
+        assert series_of(spec)["used"] == "60Mi"
         assert sizes(team.next_pod(pod(container("app", "1", "1Gi"))).body, "memory") == ["1Gi"]
 
     def test_a_bad_history_harms_only_its_workload_and_is_replaced(self, team, metrics):
@@ -133,9 +167,9 @@ class TestWithOneController:
             return history_of(job(name), {"app": (200, 60)}, namespace=team.namespace, **options)
 
         broken, newer, huge = history("broken"), history("newer"), history("huge")
-        broken["spec"]["containers"][0]["memory"] |= {"request": "lots", "measurements": "junk"}
-        newer["spec"]["format"] = 2
-        huge["spec"]["containers"] *= 65
+        broken["spec"]["series"][0] |= {"request": "lots", "measurements": "junk"}
+        newer["spec"]["format"] = 3
+        huge["spec"]["series"] *= 129
         assert not team.kube.try_create(huge).ok
         for each in (broken, newer, history("future", ago=-DAY), history("sound")):
             team.create(each)
@@ -178,7 +212,7 @@ def test_a_second_call_for_a_pod_uses_the_history_that_the_first_did(team):
     stored = team.create(history(60))
     first = team.wait_until_sized(job(), ["158Mi/2Gi"]).body
     team.kube.patch(team.kube.path(stored), {"spec": history(400)["spec"]})
-    team.wait_until_sized(job(), ["563Mi/2Gi"])
+    team.wait_until_sized(job(), ["562Mi/2Gi"])
 
     # A second call brings the pod as the first call left it.
     assert sizes(team.next_pod(first).body, "memory") == ["158Mi/2Gi"]
@@ -226,18 +260,15 @@ def test_teams_may_look_and_forget_but_not_forge(release, team, role, verbs):
     eventually(lambda: set(filter(may, every)) == verbs)
 
 
-def test_a_namespace_that_is_full_takes_no_more_and_others_do_not_notice(release, team, metrics):
-    other = Team(team.kube)
-    for number in range(998):
-        team.create(history_of(job(f"n{number}"), {"app": (1, 1)}, namespace=team.namespace))
+def test_a_full_namespace_drops_its_least_useful_history(release, team, metrics):
+    for number in range(1000):
+        uses, times = {"app": (1, 1)}, 1 if number == 500 else 3
+        team.create(history_of(job(f"n{number}"), uses, namespace=team.namespace, times=times))
 
     with running_controller(release, *QUICKLY) as controller:
         eventually(lambda: leads(controller))
-        run(team, metrics, *(job(f"new{number}") for number in range(6)))
-        eventually(lambda: controller.metric("podfit_learn_refused_total") == 4)
-        run(other, metrics, job())
-        run(team, metrics, job("n0"))
+        run(team, metrics, job("nightly"))
 
-        other.wait_for("Pod/report", runs=1)
-        team.wait_for("Pod/n0", runs=5)
-        assert len(team.histories()) == 1000
+        team.wait_for("Pod/nightly", runs=1)
+        histories = team.histories()
+        assert (len(histories), "Pod/n500" in histories) == (1000, False)

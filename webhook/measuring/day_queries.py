@@ -59,8 +59,8 @@ def read_services(
         failed("cannot read the use of {}/{}".format(*service.key), error)
         return ServiceUse(service.key, (), is_whole=False)
 
-    for batch in promql.batches(services, lambda each: each.key[0] + each.pattern):
-        yield from promql.halving(batch, partial(_read, prometheus, now), refused)
+    batches = promql.batches(services, lambda each: each.key[0] + each.pattern)
+    return promql.halving(((each, partial(_read, prometheus, now)) for each in batches), refused)
 
 
 def _read(prometheus: Prometheus, now: float, batch: Sequence[ServicePods]) -> Iterator[ServiceUse]:

@@ -98,7 +98,9 @@ def _observe_life(
     end = min((life.shortage.at if life.shortage else life.end) or now, now)
     # The kubelet cuts the fraction off the time at which a container ended.
     start, stop = life.start or end, (life.end or end) + 1
-    memory = [each for each in samples.memory if each.at > pod.created and each.value > 0]
+    # An earlier pod may have had the same name.
+    since = min(pod.created, start)
+    memory = [each for each in samples.memory if each.at > since and each.value > 0]
     # A step uses little while it waits, so its peak need not be looked for in its turn alone.
     peaks = [*(each.value for each in memory if each.at <= stop), samples.mark or 0]
     peak = math.ceil(max(peaks)) or None
@@ -110,13 +112,16 @@ def _observe_life(
         return
     cpu = list(_while_working(samples.cpu, start, stop))
     used = percentile(((math.ceil(each.value), 1) for each in cpu), CPU_SHARE) if cpu else 0
-    seen = {MEMORY: [each for each in memory if start < each.at <= stop], CPU: cpu}
+    in_its_turn = [each for each in memory if start < each.at <= stop]
+    is_whole = use.is_whole and not life.incomplete and _covers(in_its_turn, start, end, samples)
     for resource in (MEMORY,) if pod.opportunistic else (MEMORY, CPU):
         quality: Quality = "partial"
         if container.role != "other" and end - start < BRIEF_SECONDS:
             quality = "brief"
-        elif use.is_final and not life.incomplete and _covers(seen[resource], start, end, samples):
-            quality = "exact" if resource == MEMORY and samples.mark is not None else "sampled"
+        elif is_whole and resource == MEMORY:
+            quality = "sampled" if samples.mark is None else "exact"
+        elif is_whole and cpu and cpu[-1].at >= (start + end) / 2:
+            quality = "sampled"
         measurement = base._replace(quality=quality, used=None)
         if resource == MEMORY:
             measurement = measurement._replace(
@@ -181,7 +186,8 @@ def _while_working(samples: Sequence[Sample], start: float, stop: float) -> Iter
 
 
 def _covers(seen: Sequence[Sample], start: float, end: float, samples: Samples) -> bool:
-    # A sample of CPU speaks for its whole window.
+    if samples.has_gap:
+        return False
     spans = [(start, start), *((each.at - each.window, each.at) for each in seen), (end, end)]
     longest = max(later[0] - earlier[1] for earlier, later in itertools.pairwise(spans))
     # A run shorter than the patience has no gap, but may have been seen only as it started up.

@@ -14,9 +14,6 @@ from webhook.measuring.harm import HarmWatch
 from webhook.measuring.pods import ObservedPod, WorkloadKey
 from webhook.measuring.run_queries import read_runs
 
-# After this many refusals, with nothing read, the server is not going to answer.
-_MOST_REFUSALS = 5
-
 
 class PastUse:
     """For the workloads with a pod that has yet to end."""
@@ -66,5 +63,3 @@ class PastUse:
 
     def _refused(self, what: str, error: Exception) -> None:
         self.warnings.append(f"{what}: {error}")
-        if len(self.warnings) >= _MOST_REFUSALS and not any(self.histories.values()):
-            raise error

@@ -30,6 +30,7 @@ MOST_CORES = 1024
 # The longest query has its selector twice.
 _SELECTOR_BYTES = (MAX_QUERY_BYTES - 1500) // 2
 _MOST_IN_A_BATCH = 100
+_MOST_REFUSALS_IN_A_ROW = 5
 
 
 class Reader:
@@ -107,17 +108,25 @@ def batches(
 
 
 def halving(
-    batch: Sequence[T],
-    read: Callable[[Sequence[T]], Iterable[R]],
+    reads: Iterable[tuple[Sequence[T], Callable[[Sequence[T]], Iterable[R]]]],
     refused: Callable[[T, RefusedError], R],
 ) -> Iterator[R]:
-    """A batch that is refused is read in halves, so that one item spoils no other."""
-    try:
-        found = list(read(batch))
-    except RefusedError as error:
-        found = [refused(batch[0], error)] if len(batch) == 1 else []
-        if not found:
-            middle = len(batch) // 2
-            yield from halving(batch[:middle], read, refused)
-            yield from halving(batch[middle:], read, refused)
-    yield from found
+    """Reads each batch, in halves if it is refused, so that one item spoils no other.
+
+    Raises RefusedError if even single items are refused one after another.
+    """
+    in_a_row = 0
+    for whole, read in reads:
+        waiting = [whole]
+        while waiting:
+            batch = waiting.pop()
+            try:
+                found, in_a_row = list(read(batch)), 0
+            except RefusedError as error:
+                if middle := len(batch) // 2:
+                    waiting += batch[middle:], batch[:middle]
+                    continue
+                found, in_a_row = [refused(batch[0], error)], in_a_row + 1
+                if in_a_row > _MOST_REFUSALS_IN_A_ROW:
+                    raise
+            yield from found

@@ -67,7 +67,7 @@ class PrometheusSource:
                 yield use
         except PrometheusError as error:
             self._failed("cannot read the use of finished runs", error)
-            yield from (RunUse(pod, None, is_final=False) for pod in unread.values())
+            yield from (RunUse(pod, None, is_whole=False, again_at=now) for pod in unread.values())
 
     def _since(self, key: WorkloadKey, now: float) -> float:
         day = max(self._store.read_until(key) // DAY, now // DAY - DAYS_KEPT)

@@ -18,8 +18,9 @@ from webhook.measuring.source import OnFailure, RunUse, Sample, Samples
 
 _MARK_SERIES = "container_memory_max_usage_bytes"
 _CACHE_SERIES = "container_memory_cache"
-# A sample may take this long from a node, through an agent and a queue, to the server.
-_ARRIVAL_SECONDS = 180
+# A sample goes from a node through an agent and a queue to the server. That seldom takes longer
+# than the first of these, and a run is read once more after the second.
+_ARRIVAL_SECONDS, _SLOW_ARRIVAL_SECONDS = 60, 600
 # How far apart samples are taken to be, if there is only one.
 _LONGEST_SCRAPE_SECONDS = 120
 # A longer run is summed up by Prometheus, in this many steps at most, to bound the answer.
@@ -41,7 +42,7 @@ def read_runs(
 
     def refused(pod: ObservedPod, error: RefusedError) -> RunUse:
         failed(f"cannot read the use of the pod {pod.namespace}/{pod.name}", error)
-        return RunUse(pod, None, is_final=False)
+        return RunUse(pod, None, is_whole=False, again_at=now)
 
     # One query spans all its runs, so they must be close in time and alike in length.
     alike = defaultdict(list)
@@ -49,10 +50,16 @@ def read_runs(
         start, end = _span(pod, now)
         step = _step(end - start)
         alike[step, end // (step * _MOST_STEPS or DAY)].append(pod)
-    for (step, _), group in alike.items():
-        most = max(_MOST_CONTAINERS // max(len(pod.allotments) for pod in group), 1)
-        for batch in promql.batches(group, lambda p: escape(p.namespace + p.name), min(most, 100)):
-            yield from promql.halving(batch, partial(_read, prometheus, step, now), refused)
+    reads = (
+        (batch, partial(_read, prometheus, step, now))
+        for (step, _), group in alike.items()
+        for batch in promql.batches(group, lambda p: escape(p.namespace + p.name), _most(group))
+    )
+    return promql.halving(reads, refused)
+
+
+def _most(pods: Sequence[ObservedPod]) -> int:
+    return max(_MOST_CONTAINERS // max(2, *(len(pod.allotments) for pod in pods)), 1)
 
 
 def _span(pod: ObservedPod, now: float) -> tuple[float, float]:
@@ -85,19 +92,24 @@ def _read(
     marks = reader.peaks(_MARK_SERIES, seconds, until)
     caches = reader.peaks(_CACHE_SERIES, seconds, until) if any(marks.values()) else {}
     for pod in pods:
-        samples, is_final = {}, reader.is_whole
+        samples, awaited = {}, 0.0
         for container, life in concluded(pod):
             key, end = (pod.namespace, pod.name, container.name), _end(life) or now
             # A step of a subquery is dated by its end, which may be after the container's.
             used, held = (_until(found[key], end, step) for found in (cpu, memory))
-            spacing = _spacing(held)
+            spacing = _LONGEST_SCRAPE_SECONDS / 2 if step else _spacing(held)
             # A kernel that keeps no mark reports 0.
             mark = max(marks[key] - caches.get(key, 0), 0) if marks.get(key) else None
             samples[container.name] = Samples(used, held, 2 * spacing + 30, mark)
             has_last = len(held) > 1 and not step and held[-1].at + spacing > end + 1
             is_brief = container.role != "other" and end - (life.start or end) < BRIEF_SECONDS
-            is_final &= has_last or is_brief or now > end + _ARRIVAL_SECONDS
-        yield RunUse(pod, samples, is_final)
+            if not has_last and not is_brief:
+                awaited = max(awaited, end)
+        if not reader.is_whole or now < awaited + _ARRIVAL_SECONDS:
+            yield RunUse(pod, samples, is_whole=False, again_at=now)
+        else:
+            last_look = awaited + _SLOW_ARRIVAL_SECONDS
+            yield RunUse(pod, samples, again_at=last_look if now < last_look else 0)
 
 
 def _raw(reader: Reader, seconds: int, until: float) -> tuple[_Found, _Found]:
@@ -115,7 +127,7 @@ def _stepped(reader: Reader, seconds: int, step: int, until: float) -> tuple[_Fo
     cpu, memory = _Found(list), _Found(list)
     steps = f"[{seconds}s:{step}s]"
     for labels, points in reader.highest(MEMORY_SERIES, step, until, steps):
-        memory[promql.key_of(labels)] += (Sample(at, 0, use / MIB_BYTES) for at, use in points)
+        memory[promql.key_of(labels)] += (Sample(at, step, use / MIB_BYTES) for at, use in points)
     for labels, points in reader.series(f"({reader.cores}){steps}", until):
         cpu[promql.key_of(labels)] += (Sample(at, 1, cores * 1000) for at, cores in points)
     return cpu, memory

@@ -15,7 +15,7 @@ OnFailure = Callable[[str, Exception], None]
 
 
 class Sample(NamedTuple):
-    """MiB at one moment, or millicores averaged over the `window` seconds before it."""
+    """The most MiB, or the average millicores, in the `window` seconds up to a moment."""
 
     at: float
     window: float
@@ -31,6 +31,8 @@ class Samples(NamedTuple):
     patience: float
     # The kernel's own high-water mark less the most page cache, in MiB, if the source has it.
     mark: float | None = None
+    # Whether the source knows of a gap that the windows of its samples hide.
+    has_gap: bool = False
 
 
 class RunUse(NamedTuple):
@@ -40,7 +42,9 @@ class RunUse(NamedTuple):
     # By container. None if the source could not be read.
     samples: Mapping[str, Samples] | None
     # False if the source says that a part is missing, or if samples may still be on their way.
-    is_final: bool = True
+    is_whole: bool = True
+    # Unless it is 0, the pod is worth reading again from this time on.
+    again_at: float = 0
 
 
 class ReplicaUse(NamedTuple):

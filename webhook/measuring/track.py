@@ -1,5 +1,6 @@
 """The samples of one container of a run that has yet to end, in bounded memory."""
 
+import operator
 from array import array
 
 from webhook.measuring.source import Sample, Samples
@@ -12,13 +13,13 @@ _WIDTH = 4
 class Track:
     """When it is full, it keeps every other sample of CPU, and the larger of each two of memory."""
 
-    __slots__ = ("_longest_gap", "_origin", "_since_kept", "_stride", "_values")
+    __slots__ = ("_first", "_longest_gap", "_origin", "_since_kept", "_stride", "_values")
 
     def __init__(self, origin: float) -> None:
         # Times are kept as offsets, which 32-bit floats hold precisely enough.
         self._origin = origin
         self._values = array("f")
-        self._longest_gap = 0.0
+        self._first = self._longest_gap = 0.0
         # How many polls each kept sample stands for, and how many the last one has had.
         self._stride = self._since_kept = 1
 
@@ -28,6 +29,8 @@ class Track:
             return
         if values:
             self._longest_gap = max(self._longest_gap, new[0] - values[-_WIDTH])
+        else:
+            self._first = new[0]
         if self._since_kept < self._stride:
             self._since_kept += 1
             new[3] = max(new[3], values[-1])
@@ -43,10 +46,11 @@ class Track:
         times = [self._origin + offset for offset in values[::_WIDTH]]
         windows = values[1::_WIDTH]
         cpu = list(map(Sample, times, windows, values[2::_WIDTH]))
-        memory = [Sample(at, 0, use) for at, use in zip(times, values[3::_WIDTH], strict=True)]
-        # Thinning widens the gaps, so a real one is told by taking all patience away.
         usual = patience(max(windows), interval)
-        return Samples(cpu, memory, usual * self._stride if self._longest_gap <= usual else 0)
+        # Each kept sample is the highest since the one before it, so the gaps are told separately.
+        spans = map(operator.sub, times, [self._origin + self._first, *times])
+        memory = list(map(Sample, times, spans, values[3::_WIDTH]))
+        return Samples(cpu, memory, usual, has_gap=self._longest_gap > usual)
 
     def _thin(self) -> None:
         old, self._values = self._values, array("f")

@@ -43,7 +43,7 @@ class _Unread:
 
 
 class ReadingJob(Job):
-    """Reads what containers that have ended used, and again for as long as that is not final."""
+    """Reads what containers that have ended used, and again for as long as more may arrive."""
 
     def __init__(
         self, pods: LearnedPods, source: UsageSource, store: HistoryStore, interval: float
@@ -75,9 +75,10 @@ class ReadingJob(Job):
             self._store_run(use, now)
             unread = by_id[use.pod.id]
             unread.tries += 1
-            unread.due_at = now + self._retry_unit * min(unread.tries, _LONGEST_RETRY_INTERVALS)
+            pause = self._retry_unit * min(unread.tries, _LONGEST_RETRY_INTERVALS)
+            unread.due_at = max(now + pause, use.again_at)
             with self._lock:
-                is_done = use.is_final or now > unread.noticed_at + _GIVE_UP_SECONDS
+                is_done = not use.again_at or now > unread.noticed_at + _GIVE_UP_SECONDS
                 if is_done and self._unread.get(use.pod.id) is unread:
                     del self._unread[use.pod.id]
             if time.monotonic() > deadline:
@@ -85,13 +86,13 @@ class ReadingJob(Job):
 
     def _store_run(self, use: RunUse, now: float) -> None:
         pod, update = use.pod, update_of(use.pod, observe_run(use, now))
-        is_evidence = any(each.measurement.is_whole for each in update.observations)
-        if use.is_final and not is_evidence and not pod.service and pod.end > self._started_at:
+        is_short = any(life.shortage for life in pod.lives)
+        counts = is_short or any(each.measurement.is_whole for each in update.observations)
+        if not (use.again_at or counts or pod.service) and pod.end > self._started_at:
             metrics.LEARN_UNMEASURED.inc()
         if (verdict := is_under_sized(pod, update.observations)) is not None:
             update.under_sized[pod.id] = verdict
         if pod.end >= self._store.catalogue.forgotten_at(pod.key) - 1:
-            is_short = any(life.shortage for life in pod.lives)
             self._store.add(update, urgent=is_short or not pod.service)
 
 

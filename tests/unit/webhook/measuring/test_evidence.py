@@ -245,7 +245,7 @@ def test_running_out_of_memory_gives_a_floor_and_any_failure_a_lower_bound(
 def test_a_kill_that_could_not_be_read_yet_does_not_blame_the_limit():
     run = observed(JOB, status_with(JOB, oom_killed(1000, 1100)))
 
-    ((*_, found),) = observe_run(RunUse(run, None, is_final=False), NOW)
+    ((*_, found),) = observe_run(RunUse(run, None, is_whole=False), NOW)
 
     assert (found.floor, found.limit) == (1024, 0)
 
