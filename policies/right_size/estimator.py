@@ -126,7 +126,7 @@ def with_run_margin(peak: int, runs: int, tuning: Tuning = DEFAULT_TUNING) -> in
 
 
 def with_service_margin(peak: int) -> int:
-    return math.ceil(peak * 105 / 100 + min(max(peak / 4, 16), 128)) if peak else 0
+    return math.ceil(peak * 106 / 100 + min(max(peak / 2, 16), 128)) if peak else 0
 
 
 def cpu_wanted(used: int, learned_request: int | None, *, service: bool) -> int:

@@ -60,7 +60,7 @@ def test_a_service_gets_its_peak_and_todays_counts_at_once():
 
     estimate = estimator.memory_of_days([*days(900, 1000), today], NOON)
 
-    assert (estimate.request, estimate.measured) == (2228, 2)
+    assert (estimate.request, estimate.measured) == (2248, 2)
 
 
 def test_a_day_that_was_watched_briefly_is_no_evidence():

@@ -45,7 +45,7 @@ def test_requests_follow_use_limits_stay_and_the_reason_gives_the_evidence():
 def test_a_service_is_sized_by_its_days():
     result = sized(web())
 
-    assert (result.cpu, result.memory) == (["220m/2"], ["79Mi/2Gi"])
+    assert (result.cpu, result.memory) == (["220m/2"], ["94Mi/2Gi"])
     assert "4 days peaked at 60Mi or less, as far as samples show" in reasons(result)
 
 
@@ -194,7 +194,7 @@ WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 @pytest.mark.parametrize(
     ("kind", "spec", "memory"),
     [
-        ("HorizontalPodAutoscaler", {"scaleTargetRef": WEB}, "79Mi/2Gi"),
+        ("HorizontalPodAutoscaler", {"scaleTargetRef": WEB}, "94Mi/2Gi"),
         ("VerticalPodAutoscaler", {"targetRef": WEB}, "1Gi/2Gi"),
     ],
 )

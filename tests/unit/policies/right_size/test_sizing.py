@@ -93,11 +93,11 @@ def test_memory_is_never_cut_below_its_peak_nor_raised_if_that_fits(written, pea
         (container("app", "2", "64Mi/128Mi"), {}, 12, {}, "32Mi/128Mi", "memory-min"),
         (container("app", "2", "20Mi"), {}, 12, {}, "20Mi", "fits the written request"),
         (container("app", "2", "512Mi"), {}, 12_000, {"resident": 300}, "512Mi", "page cache"),
-        (container("app", "2", "512Mi"), {}, 12_000, {"resident": 900}, "1073Mi", "on two days"),
-        (container("app", "2", "512Mi"), {}, 900, {}, "1073Mi", "4 days peaked at 900Mi"),
+        (container("app", "2", "512Mi"), {}, 12_000, {"resident": 900}, "1082Mi", "on two days"),
+        (container("app", "2", "512Mi"), {}, 900, {}, "1082Mi", "4 days peaked at 900Mi"),
         (container("app", "2", "4Gi", **java("-Xss1m -Xmx3g")), {}, 800, {}, "3380Mi", "heap"),
         (container("app", "2", "4Gi", **java("-Xmx8G")), {}, 800, {}, "4Gi", "heap"),
-        (container("app", "2", "4Gi", **java("-XX:MaxRAMPercentage=75")), {}, 800, {}, "968Mi", ""),
+        (container("app", "2", "4Gi", **java("-XX:MaxRAMPercentage=75")), {}, 800, {}, "976Mi", ""),
         (
             container("app", "2", "4Gi", command=["sh", "-c", "node --max-old-space-size=2000 ."]),
             {},
@@ -121,7 +121,7 @@ def test_the_memory_of_a_service(app, spec, use, days, memory, why):
 def test_stateful_lifts_the_rule_on_volume_claims_and_max_cut_bounds_any_cut():
     history = history_of(web(**CLAIM), {"app": (100, 800)})
 
-    assert admit(web(**CLAIM), {"right-size.stateful": "true"}, history).memory == ["968Mi"]
+    assert admit(web(**CLAIM), {"right-size.stateful": "true"}, history).memory == ["976Mi"]
     bounded = admit(web(), {"right-size.max-cut": "25"}, history)
     assert (bounded.cpu, bounded.memory) == (["1500m"], ["3Gi"])
 
@@ -175,7 +175,7 @@ def test_a_step_that_is_always_brief_gets_the_size_of_the_largest(written, runs,
     assert admit(task, ON | {"step-fold": "false"}, history).memory == [expected, "337Mi"]
 
 
-@pytest.mark.parametrize(("run", "mib"), [({"used": 60}, 315), (BRIEF, 260), ({"used": 900}, 1630)])
+@pytest.mark.parametrize(("run", "mib"), [({"used": 60}, 315), (BRIEF, 312), ({"used": 900}, 1630)])
 def test_the_init_container_of_a_service_is_sized_by_one_start(run, mib):
     manifest = web(init=[container("migrate", "2", "4Gi")])
     history = with_more(history_of(manifest, {"app": (100, 200)}), manifest, "migrate", run)
@@ -185,7 +185,7 @@ def test_the_init_container_of_a_service_is_sized_by_one_start(run, mib):
     assert total["memory"] == parse_quantity(f"{mib}Mi")
 
 
-@pytest.mark.parametrize(("days_ago", "cpu", "memory"), [(6, "2", "4Gi"), (8, "115m", "260Mi")])
+@pytest.mark.parametrize(("days_ago", "cpu", "memory"), [(6, "2", "4Gi"), (8, "115m", "312Mi")])
 @pytest.mark.parametrize("labels", [ON, ON | {"right-size.raise": "false"}])
 def test_after_harm_a_service_has_its_written_requests_for_a_week(labels, days_ago, cpu, memory):
     at = int(time.time()) - days_ago * DAY
@@ -231,13 +231,13 @@ KEDA = {
 @pytest.mark.parametrize(
     ("scaler", "replicas", "use", "cpu", "memory", "why"),
     [
-        (hpa(), 3, 200, "315m", "260Mi", "(600m) must fit HorizontalPodAutoscaler web's minimum"),
-        (KEDA, 3, 200, "315m", "260Mi", "ScaledObject web's minimum of 3 at 70%"),
-        (hpa(), 6, 1400, "2", "260Mi", "minimum of 3"),
-        (hpa(3, 4), 3, 200, "429m", "260Mi", "maximum of 4"),
-        (hpa(), 3, 2500, "2", "260Mi", "would scale in with a larger request"),
-        (hpa(), 0, 200, "2", "260Mi", "the use of all replicas is not known yet"),
-        (hpa(3, 20, aim(), aim("cpu", 50)), 3, 200, "440m", "260Mi", "at 50%"),
+        (hpa(), 3, 200, "315m", "312Mi", "(600m) must fit HorizontalPodAutoscaler web's minimum"),
+        (KEDA, 3, 200, "315m", "312Mi", "ScaledObject web's minimum of 3 at 70%"),
+        (hpa(), 6, 1400, "2", "312Mi", "minimum of 3"),
+        (hpa(3, 4), 3, 200, "429m", "312Mi", "maximum of 4"),
+        (hpa(), 3, 2500, "2", "312Mi", "would scale in with a larger request"),
+        (hpa(), 0, 200, "2", "312Mi", "the use of all replicas is not known yet"),
+        (hpa(3, 20, aim(), aim("cpu", 50)), 3, 200, "440m", "312Mi", "at 50%"),
         (hpa(3, 20, aim("memory", 50)), 3, 200, "220m", "440Mi", "in the busiest replica"),
     ],
 )

@@ -221,11 +221,11 @@ EVICTED = "The node was low on resource: {}. Container app was using {}, request
         (oom_killed(1000, 1100), None, None, (2048, 3072)),
         (ended(1000, 1100, 137, reason="Error"), 1900, None, (2048, 3072)),
         # Far below its limit, it was the node that ran out.
-        (oom_killed(1000, 1100), 1000, None, (1178, 0)),
+        (oom_killed(1000, 1100), 1000, None, (1188, 0)),
         (oom_killed(1000, 1100), 60, None, (1024, 0)),
         # A probe's kill looks the same, so it takes samples to blame the limit.
         (ended(1000, 1100, 137, reason="Error"), None, None, (1024, 0)),
-        (ended(1000, 1100, 137), 60, EVICTED.format("memory", "1536000Ki"), (1703, 0)),
+        (ended(1000, 1100, 137), 60, EVICTED.format("memory", "1536000Ki"), (1718, 0)),
         (ended(1000, 1100, 137), 60, "The node was low on resource: memory.", (1024, 0)),
         (ended(1000, 1100, 137), 60, EVICTED.format("ephemeral-storage", "9Gi"), (0, 0)),
         (ended(1000, 1100, 1), 1900, None, (0, 0)),
@@ -324,7 +324,7 @@ def test_the_step_that_an_eviction_names_gets_its_floor_though_the_turns_are_los
         observed(TASK, status_with(TASK, *[lost] * 3, reason="Evicted", message=message))
     )
 
-    assert {each.subject.container: each.measurement.floor for each in found}["step-1"] == 4429
+    assert {each.subject.container: each.measurement.floor for each in found}["step-1"] == 4470
 
 
 @pytest.mark.parametrize(("peak", "verdict"), [(500, False), (900, True)])
