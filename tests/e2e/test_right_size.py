@@ -22,8 +22,11 @@ echo '[{{"key":"StartedAt","value":"'$(date -u +%FT%TZ)'","type":3}}]' >/dev/ter
 dd if=/dev/zero bs={mib}M count=1 | sleep {seconds}
 touch /turns/{index}
 """
-TASK = pod(
-    *(
+
+
+def task(*peaks):
+    """Its steps use these MiB in turn."""
+    steps = (
         container(
             f"step-{index}",
             "50m",
@@ -31,12 +34,17 @@ TASK = pod(
             volumeMounts=[{"name": "turns", "mountPath": "/turns"}],
             **shell(STEP.format(index=index, mib=mib, seconds=STEP_SECONDS)),
         )
-        for index, mib in enumerate((60, 30))
-    ),
-    labels={"tekton.dev/taskRun": "build-run", "tekton.dev/task": "build"},
-    restartPolicy="Never",
-    volumes=[{"name": "turns", "emptyDir": {}}],
-)
+        for index, mib in enumerate(peaks)
+    )
+    return pod(
+        *steps,
+        labels={"tekton.dev/taskRun": "build-run", "tekton.dev/task": "build"},
+        restartPolicy="Never",
+        volumes=[{"name": "turns", "emptyDir": {}}],
+    )
+
+
+TASK = task(60, 30)
 
 
 def run_to_the_end(kube, namespace, times):
@@ -52,7 +60,7 @@ def run_to_the_end(kube, namespace, times):
     return [each.created for each in pods]
 
 
-def test_after_four_runs_a_task_requests_what_its_heaviest_step_uses(kube):
+def test_a_task_is_sized_by_its_runs_until_one_of_them_is_killed(kube):
     if not kube.request("GET", "/apis/podfit.io/v1/usagehistories").ok:
         pytest.skip("needs controller.learn.enabled")
     namespace = kube.namespace({"mode": "enforce", "profile": "ci"})
@@ -73,6 +81,24 @@ def test_after_four_runs_a_task_requests_what_its_heaviest_step_uses(kube):
     print(kube.kubectl("get", "usagehistories", "-n", namespace).stdout, *reasons(fifth), sep="\n")
     requests, limits = zip(*(each.split("/") for each in sizes(fifth, "memory")), strict=True)
     assert size_of(first["spec"]["containers"][0], "memory") == "512Mi/512Mi"
-    assert parse_quantity("188Mi") < sum(map(parse_quantity, requests)) < parse_quantity("256Mi")
+    assert parse_quantity("150Mi") < sum(map(parse_quantity, requests)) < parse_quantity("200Mi")
     assert limits == ("512Mi", "512Mi")
     assert sum("4 runs peaked at" in why for why in reasons(fifth)) == 2
+
+    def rolled_back():
+        stored = kube.create(TASK, namespace, dry_run=True).body
+        return sizes(stored, "memory") == ["512Mi/512Mi", "0/512Mi"] and stored
+
+    def events():
+        found = kube.get(f"/api/v1/namespaces/{namespace}/events")["items"]
+        return [each["message"] for each in found if each["reason"] == "SizeRolledBack"]
+
+    # The first step outgrows its limit at once, and the second waits for it for ever.
+    with RealPod(kube, task(600, 30), namespace) as spiking:
+        following, (message,) = patiently(rolled_back), patiently(events)
+        assert spiking.get()["status"]["phase"] == "Running"
+
+    table = kube.kubectl("get", "usagehistories", "-n", namespace).stdout
+    print(table, message, sep="\n")
+    for told in (str(record_of(following)), message, table):
+        assert "step-0 was OOM-killed" in told

@@ -56,7 +56,7 @@ def test_the_clusters_histories_are_used(kube):
     assert "no usage history yet" in flat(audit(kube, namespace).stdout)
     history = history_of(replica, {"app": (100, 200)}, namespace=namespace)
     kube.create(history, namespace)
-    learned = history["spec"]["containers"][0]
+    learned = {each["resource"]: each for each in history["spec"]["series"]}
 
     found = figures(kube, namespace)
     flags = "--live", "--kubeconfig", kube.kubeconfig, "-n", namespace
@@ -129,13 +129,13 @@ def test_past_use_is_grouped_by_rules_that_are_newer_than_the_pods(kube, team, t
     assert 500 < after(found, "Group")[0] < 600
 
 
-def test_past_use_leaves_what_an_autoscaler_divides_by(kube, team):
+def test_past_use_lowers_what_an_autoscaler_divides_by_within_its_bounds(kube, team):
     stored = kube.create(autoscaler(), team[0]).body
 
     cpu, memory = after(figures(kube, *team, *RIGHT_SIZE), "Deployment")
 
     kube.delete(kube.path(stored))
-    assert cpu == 2000
+    assert cpu == 315
     assert memory < 1300
 
 

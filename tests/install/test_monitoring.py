@@ -12,6 +12,7 @@ from tests.harness.chart import CHART, render, succeeded
 from tests.harness.podfit import Podfit, registered, write_certificate
 from tests.harness.processes import eventually, free_port
 from tests.harness.tools import ROOT
+from tests.support import interface
 from tests.support.builders import container, pod
 
 MONITORED = {key: {"enabled": True} for key in ("serviceMonitor", "prometheusRule", "dashboard")}
@@ -152,9 +153,7 @@ def test_the_docs_name_every_metric_and_alert_and_no_others():
     def found(pattern, paths):
         return {name for path in paths for name in re.findall(pattern, path.read_text())}
 
-    declared = found(
-        r'(?:Counter|Gauge|Histogram)\(\s*"(podfit_\w+)"', ROOT.glob("webhook/**/*.py")
-    )
+    declared = set(interface.metrics())
 
     assert declared - found(r"podfit_\w+", ROOT.glob("docs/**/*.md")) == set()
     assert found(r"\| `(podfit_\w+)", [ROOT / "docs/reference/metrics.md"]) - declared == set()
