@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from hack.replay.lives import Followed, Replaced
 from hack.replay.peers import Declared, Krr, Vpa
 from hack.replay.podfit import POLL_SECONDS, Podfit, PolledPodfit, polled_peak
 from hack.replay.scoring import score_trace, total
-from hack.replay.traces import read_traces
+from hack.replay.traces import DAY, read_traces
 from hack.replay.validation import leave_workflows_out
 
 RULES = {
@@ -17,9 +18,24 @@ RULES = {
     "vpa": Vpa,
     "krr": Krr,
     "podfit": Podfit,
-    "podfit-high": partial(Podfit, cautious=True),
+    "podfit-high": partial(Podfit, caution="high"),
 }
-_COLUMNS = ("unused GiB-hours", "% under-sized", "unused core-hours", "% of time above")
+# Services are also scored with pods that outlive a day.
+_WEEKLY = partial(Replaced, 7 * DAY)
+LONGER_LIVES = {
+    "vpa-weekly": (Vpa, _WEEKLY),
+    "krr-weekly": (Krr, _WEEKLY),
+    "podfit-weekly": (Podfit, _WEEKLY),
+    "podfit-following": (Podfit, Followed),
+}
+_COLUMNS = (
+    "unused GiB-h",
+    "% under-sized",
+    "unused core-h",
+    "short core-h",
+    "% time above",
+    "resizes a day",
+)
 
 
 @click.command()
@@ -31,8 +47,10 @@ def main(directory, out, validate, chart):
     """Replay the runs-*, samples-* and series-* files in DIRECTORY."""
     results, batch = {}, []
     for trace in read_traces(directory):
+        entrants = {name: (rule, Replaced) for name, rule in RULES.items()}
         results[trace.name] = {
-            name: total(score_trace(rule, trace).values()).as_json() for name, rule in RULES.items()
+            name: total(score_trace(rule, trace, life).values()).as_json()
+            for name, (rule, life) in (entrants | (LONGER_LIVES if trace.service else {})).items()
         }
         _print_trace(trace.name, results[trace.name])
         if trace.name.startswith("samples"):
@@ -59,10 +77,10 @@ def main(directory, out, validate, chart):
 
 
 def _print_trace(name, rules):
-    print(f"\n{name:<20}" + "".join(f"{column:>19}" for column in _COLUMNS))
+    print(f"\n{name:<20}" + "".join(f"{column:>15}" for column in _COLUMNS))
     for rule, figures in rules.items():
         cells = ("-" if value is None else f"{value:,.2f}" for value in figures.values())
-        print(f"  {rule:<18}" + "".join(f"{cell:>19}" for cell in cells))
+        print(f"  {rule:<18}" + "".join(f"{cell:>15}" for cell in cells))
 
 
 def _print_polling(trace):

@@ -1,7 +1,8 @@
 """The rules that podfit is compared with, reimplemented with their default settings.
 
-A rule sees one workload. `learn` is given each period once it has ended, and `requests` answers
-with CPU and memory, or None where it has no opinion.
+A rule sees one workload. `learn` is given each period once it has ended, with the CPU request that
+it ended with. `requests` answers with CPU and memory for a period that is about to start, or None
+where it has no opinion, and may read only its start and its declared requests.
 """
 
 import math
@@ -14,10 +15,10 @@ class Declared:
     def __init__(self, service):
         pass
 
-    def learn(self, period, requests):
+    def learn(self, period, cpu_request):
         pass
 
-    def requests(self, now):
+    def requests(self, period):
         return None, None
 
 
@@ -49,14 +50,14 @@ class Vpa:
     def __init__(self, service):
         self._cpu, self._memory = _Histogram(10), _Histogram(1e7 / 2**20)
 
-    def learn(self, period, requests):
+    def learn(self, period, cpu_request):
         uses = period.cpu_means(60)
         step = period.seconds / len(uses)
         for index, use in enumerate(uses):
             self._cpu.add(use, step, period.end - period.seconds + (index + 1) * step)
         self._memory.add(max(period.memory), 1, period.end)
 
-    def requests(self, now):
+    def requests(self, period):
         cpu, memory = (each.upper_edge(0.9) * 1.15 for each in (self._cpu, self._memory))
         return max(cpu, 25), max(memory, 250)
 
@@ -68,12 +69,12 @@ class Krr:
         self._service = service
         self._window = deque()
 
-    def learn(self, period, requests):
+    def learn(self, period, cpu_request):
         cpu = period.cpu if self._service else _p95(period.cpu_means(75))
         self._window.append((period.end, cpu, max(period.memory)))
 
-    def requests(self, now):
-        while self._window and self._window[0][0] <= now - 14 * DAY:
+    def requests(self, period):
+        while self._window and self._window[0][0] <= period.start - 14 * DAY:
             self._window.popleft()
         if not self._window:
             return None, None
