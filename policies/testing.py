@@ -82,9 +82,7 @@ def _surroundings(labels: Mapping[str, str], objects: list[Mapping[str, Any]]) -
         priority_classes={each.priority.class_name: each for each in classes},
         providers={
             TASK_RUN: lambda _namespace, key: task_runs.get(key.name),
-            AUTOSCALERS: lambda _namespace, key: [
-                a for a in autoscalers if str(a.workload) == key.name
-            ],
+            AUTOSCALERS: lambda _namespace, key: [a for a in autoscalers if key.name in a.keys],
         },
     )
 

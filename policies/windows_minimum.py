@@ -44,6 +44,7 @@ class WindowsMinimum(Policy):
     name = "windows-minimum"
     order = 400
     on_by_default = True
+    is_essential = True
     settings: WindowsMinimumSettings
 
     def propose(self, pod: Pod, context: Context, plan: Plan) -> None:

@@ -4,10 +4,11 @@ It wants `use of all replicas / (request x target)` replicas. That use does not 
 number, so nothing feeds back.
 """
 
+import sys
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from policies import Autoscaler, Pod, format_quantity, scale_up
+from policies import Autoscaler, Container, Pod, format_quantity, scale_up
 from policies.right_size.choice import Choice
 
 # The known peak, and a tenth more, must fit the fewest replicas. Twice the peak must fit the most.
@@ -23,6 +24,7 @@ def within_bounds(
     choices: Mapping[str, Choice],
     resource: str,
     pod: Pod,
+    as_written: Pod,
     totals: Mapping[str, int],
     autoscalers: Sequence[Autoscaler],
 ) -> dict[str, Choice]:
@@ -31,7 +33,7 @@ def within_bounds(
     for autoscaler in autoscalers:
         for target in autoscaler.targets:
             counted = [each for each in pod.containers if target.counts(each, resource)]
-            written = {each.name: each.request(resource) or 0 for each in counted}
+            written = {each.name: _ceiling(each, as_written, resource) for each in counted}
             for name, floor in _floors(
                 written, totals, resource, autoscaler, target.percent
             ).items():
@@ -40,6 +42,14 @@ def within_bounds(
                 above = f"{autoscaler.kind} {autoscaler.name} would scale in with a larger request"
                 bounded[name] = bounded[name].at_least(*floor).at_most(written[name], above)
     return bounded
+
+
+def _ceiling(container: Container, as_written: Pod, resource: str) -> int:
+    """The written request. One that was added because a quota demands it is only a guess."""
+    request = container.request(resource) or 0
+    if request and resource not in as_written.by_name[container.name].requests:
+        return container.limit(resource) or sys.maxsize
+    return request
 
 
 def _floors(

@@ -50,7 +50,9 @@ class Sizer:
         if not (autoscalers := self.context.autoscalers()):
             return choices
         totals = {each.name: self.need(each).total * self._unit for each in containers}
-        return within_bounds(choices, self.resource, self.pod, totals, autoscalers)
+        return within_bounds(
+            choices, self.resource, self.pod, self.context.written, totals, autoscalers
+        )
 
     def need(self, container: Container) -> Need:
         return self._found(container) or Need()

@@ -10,8 +10,8 @@ from tests.controller.cluster import events, running_controller, sized_namespace
 from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.support.builders import container, pod, record_of, tekton_pod
+from tests.support.commands import autoscaler, flat
 from tests.support.commands import controller as workload
-from tests.support.commands import flat
 from tests.support.lifetimes import labelled, on_node, owned_by
 
 WEB = pod(container("app", "2/2", "2Gi/4Gi"))
@@ -59,6 +59,16 @@ class TestOneController:
         eventually(lambda: len(events(kube, stored)["Resized"]) > 1)
         settle(kube)
         assert len(all_events(kube, namespace)) == 2
+
+    def test_a_deployment_is_warned_if_its_pods_came_before_its_hpa(self, kube):
+        namespace = sized_namespace(kube, QUARTER, WEB)
+        stored = kube.create(workload(WEB, replicas=2), namespace).body
+        assert list(eventually(lambda: events(kube, stored))) == ["Resized"]
+
+        kube.create(autoscaler(), namespace)
+
+        warned = eventually(lambda: events(kube, stored).get("SizedBeforeAutoscaler"))
+        assert "HorizontalPodAutoscaler web" in str(warned)
 
     def test_a_cron_job_is_told_what_would_change(self, kube):
         namespace = kube.namespace({"mode": "audit", **QUARTER})

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from policies.core.model.spare import SPARE_CPU
 from policies.core.text import counted
@@ -339,7 +340,10 @@ def test_custom_resources_that_own_changing_pods_are_listed(kube):
     flags = "-n", namespace, "--profile", "overcommit"
 
     assert figures(kube, *flags)["customOwners"] == [{"kind": "PodSet.kafka.test", "pods": 1}]
-    assert "PodSet.kafka.test: 1 pod" in audit(kube, *flags).stdout
+    text = audit(kube, *flags).stdout
+    assert "PodSet.kafka.test: 1 pod" in text
+    (rule,) = yaml.safe_load("\n".join(text[text.index("  - name:") :].splitlines()[:3]))
+    assert admit(changing, {"profile": "overcommit"}, config={"rules": [rule]}).cpu == ["250m/1"]
 
 
 def test_the_quota_warning_allows_for_surge_pods(kube):

@@ -135,3 +135,17 @@ def test_a_sized_workload_has_the_same_replicas_up_to_its_peak_and_scales_beyond
     assert replicas_at(600) == [3, 3]
     assert replicas_at(1200) == [6, 3]
     assert [sizes(each) for each in ready_pods(kube, sized)] == [["315m"]] * 6
+
+
+def test_a_pod_stays_while_another_workloads_hpa_counts_it(kube):
+    namespace = namespace_with(kube, {}, autoscaler())
+    stray = pod(container("app", "1/1"), labels={"app": "web"})
+
+    def cpu():
+        return sizes(kube.create(stray, namespace, dry_run=True).body)
+
+    assert cpu() == ["250m/1"]
+    web = kube.create(controller(stray, replicas=0), namespace).body
+    eventually(lambda: cpu() == ["1/1"])
+    kube.delete(kube.path(web))
+    eventually(lambda: cpu() == ["250m/1"])

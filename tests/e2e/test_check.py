@@ -12,7 +12,8 @@ from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.harness.tools import MINOR
 from tests.support.builders import container, pod, quota
-from tests.support.commands import flat, run
+from tests.support.commands import autoscaler, flat, run
+from tests.support.lifetimes import owned_by
 from webhook.tls.issue import new_authority, signed_by
 
 HOST = "podfit.podfit.svc"
@@ -244,3 +245,24 @@ def test_a_server_newer_than_the_newest_tested_gets_a_warning(release, monkeypat
 
 def test_a_missing_installation_fails(release):
     assert_fails(release, "There is no MutatingWebhookConfiguration x", "--webhook-configuration=x")
+
+
+def test_a_pod_that_came_before_its_hpa_is_named_until_it_is_replaced(release):
+    kube, manifest = release.kube, owned_by(pod(container("app", "1/1")), "StatefulSet", "web")
+    namespace = kube.namespace({"mode": "enforce", "profile": "lean"})
+    early = kube.create(manifest, namespace).body
+    target = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web"}
+    kube.create(autoscaler(scaleTargetRef=target), namespace)
+
+    before = flat(check(release).stdout)
+    kube.delete(kube.path(early))
+    eventually(lambda: kube.create(manifest, namespace, dry_run=True).warnings)
+    kube.create(manifest, namespace)
+    after = flat(check(release).stdout)
+
+    kube.patch(
+        f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": {"podfit.io/mode": "off"}}}
+    )
+    assert f"In {namespace}, 1 pod of StatefulSet/web had requests changed" in before
+    assert f"kubectl -n {namespace} rollout restart statefulset/web" in before
+    assert "StatefulSet/web" not in after

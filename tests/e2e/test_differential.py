@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.proving_ground import proving_ground
 from tests.harness.tools import MINOR
-from tests.support.binding import compare_binding
+from tests.support.binding import compare_binding, compare_tied_binding
 from tests.support.differential import Differential
 from tests.support.offline import registry
 
@@ -34,7 +34,12 @@ def test_no_admissible_pod_is_refused_and_most_are_resized(tmp_path):
 def test_a_pod_that_binds_without_podfit_binds_with_it(tmp_path):
     with proving_ground(tmp_path, random_seed=0) as ground:
         counts = compare_binding(ground, cases=300, random_seed=0)
+        tied = compare_tied_binding(ground)
 
+    if MINOR < 33:
+        del tied["startup-boost"]
+    assert tied == dict.fromkeys(tied, (True, False))
+    assert counts["bound, held back as it is tied"], counts
     assert counts["bound, with a raised request"] > 10, counts
     assert counts["bound, held back by its nodes"], counts
     assert counts["bound in spare capacity"], counts

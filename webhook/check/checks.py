@@ -7,6 +7,7 @@ from policies.core.engine.review import Engine
 from policies.core.settings.config import Config
 from policies.core.settings.registry import Registry
 from policies.core.text import counted
+from webhook.check.autoscalers import check_autoscalers
 from webhook.check.certificates import check_ca_bundle
 from webhook.check.cluster import check_version
 from webhook.check.findings import Finding
@@ -63,6 +64,7 @@ def run_checks(
         yield Finding("skip", "The webhook is a URL, so there is no Service or ConfigMap to check.")
     namespaces = Namespaces(api, webhook, Engine(registry, config), config_known=config is not None)
     yield from namespaces.findings()
+    yield from check_autoscalers(api, namespaces.active)
     yield probe(api, namespaces.active, probe_namespace, webhook["name"])
 
 

@@ -5,7 +5,7 @@ A row in OPTIONAL_KINDS makes the webhook watch a kind, and `explain` take it fr
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from policies.core.model.autoscalers import (
     AUTOSCALERS,
@@ -18,9 +18,13 @@ from policies.core.model.autoscalers import (
 )
 from policies.core.model.lookups import Key, Providers
 from policies.core.model.pod import Json
+from policies.core.model.pod_sets import ALL_POD_SETS, POD_SET_KINDS, POD_SETS, PodSet, read_pod_set
+from policies.core.model.workload import Workload
 from policies.right_size import stored
 from policies.right_size.learned import read_learned
 from webhook.cluster.histories import ALL_HISTORIES, HistoryIndex, unknown_history
+
+T = TypeVar("T")
 
 
 class Index(Protocol):
@@ -44,37 +48,53 @@ class OptionalKind(NamedTuple):
     assume: Callable[[Key[Any]], Sequence[Any]]
 
 
-class _AutoscalerIndex:
-    """By the workload that they scale."""
+class _KeyedIndex(Generic[T]):
+    """Files each value under the names of the look-ups that find it."""
 
-    def __init__(self) -> None:
-        self._found: dict[tuple[str, str], tuple[Autoscaler, ...]] = {}
+    def __init__(self, keys_of: Callable[[T], Sequence[str]]) -> None:
+        self._keys_of = keys_of
+        self._found: dict[tuple[str, str], tuple[T, ...]] = {}
 
-    def update(
-        self, namespace: str, _name: str, old: Autoscaler | None, new: Autoscaler | None
-    ) -> None:
+    def update(self, namespace: str, _name: str, old: T | None, new: T | None) -> None:
         # The new value goes in first, so that a reader never finds neither.
-        if new is not None:
-            key = namespace, str(new.workload)
-            self._found[key] = (*self._found.get(key, ()), new)
-        if old is not None:
-            rest = list(self._found[key := (namespace, str(old.workload))])
-            rest.remove(old)
+        for key in self._places(namespace, new):
+            self._found[key] = (*self._found.get(key, ()), cast("T", new))
+        for key in self._places(namespace, old):
+            rest = list(self._found[key])
+            rest.remove(cast("T", old))
             if rest:
                 self._found[key] = tuple(rest)
             else:
                 del self._found[key]
 
-    def find(self, namespace: str, key: Key[Any]) -> Sequence[Autoscaler]:
+    def _places(self, namespace: str, value: T | None) -> list[tuple[str, str]]:
+        return [] if value is None else [(namespace, key) for key in self._keys_of(value)]
+
+    def find(self, namespace: str, key: Key[Any]) -> Sequence[T]:
         # In a manifest, an object with no namespace is in every namespace.
         shared = self._found.get(("", key.name), ()) if namespace else ()
         return shared + self._found.get((namespace, key.name), ())
 
 
 def _autoscalers(kind: str, group: str) -> OptionalKind:
-    path, read = f"/apis/{group}/{kind.lower()}s", partial(read_autoscaler, kind=kind)
     return OptionalKind(
-        kind, path, read, AUTOSCALERS, _AutoscalerIndex, partial(unknown_autoscalers, kind)
+        kind,
+        f"/apis/{group}/{kind.lower()}s",
+        partial(read_autoscaler, kind=kind),
+        AUTOSCALERS,
+        lambda: _KeyedIndex[Autoscaler](lambda each: each.keys),
+        partial(unknown_autoscalers, kind),
+    )
+
+
+def _pod_sets(kind: str) -> OptionalKind:
+    return OptionalKind(
+        kind,
+        f"/apis/apps/v1/{kind.lower()}s",
+        partial(read_pod_set, kind=kind),
+        POD_SETS,
+        lambda: _KeyedIndex[PodSet](lambda _: [ALL_POD_SETS.name]),
+        lambda _key: [PodSet(Workload(kind, ""), is_known=False)],
     )
 
 
@@ -82,6 +102,7 @@ HPAS = _autoscalers(HPA, "autoscaling/v2")
 OPTIONAL_KINDS: Sequence[OptionalKind] = (
     HPAS,
     _autoscalers(VPA, "autoscaling.k8s.io/v1"),
+    *map(_pod_sets, POD_SET_KINDS),
     OptionalKind(
         stored.KIND, ALL_HISTORIES, read_learned, stored.KIND, HistoryIndex, unknown_history
     ),

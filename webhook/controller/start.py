@@ -7,6 +7,7 @@ from webhook.cluster.api import Api
 from webhook.cluster.prometheus import Prometheus
 from webhook.config.plugins import load_registry
 from webhook.controller.account.job import AccountJob
+from webhook.controller.announce.autoscalers import LateAutoscalerJob
 from webhook.controller.announce.job import AnnounceJob
 from webhook.controller.boost.job import BoostJob
 from webhook.controller.events import Events
@@ -68,5 +69,5 @@ def run_controller(
     if account:
         jobs.append(AccountJob(shared, load_registry().policies, interval))
     if events:
-        jobs.append(AnnounceJob(shared))
+        jobs += AnnounceJob(shared), LateAutoscalerJob(shared, interval)
     Controller(shared, jobs, prometheus).run(admin_socket)

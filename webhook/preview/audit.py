@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from policies.core.model.pod import Json, Pod
+from policies.core.guard.operators import unknown_owner, why_left_to
+from policies.core.model.pod import Json
 from policies.core.model.spare import is_opportunistic
 from policies.core.model.workload import Workload, owner_of
+from policies.core.stored.owner import Owner
 from policies.right_size import RightSize
 from webhook.accounting.arguments import Grouping
 from webhook.accounting.report import Group
@@ -47,7 +49,7 @@ class Audit:
     withheld: dict[str, Counter[tuple[str, Workload]]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
-    # The kinds of custom resource that directly own pods which would change.
+    # The kinds of custom resource whose own pods would change if a rule named them.
     custom_owners: Counter[str] = field(default_factory=Counter)
     # By name, in the order of the config, how many pods each rule matches.
     rules: dict[str, int] = field(default_factory=dict)
@@ -94,6 +96,7 @@ class _Auditor:
             audit.rules[rule] += 1
         for cause in dict.fromkeys(_causes(found)):
             audit.withheld[cause][name, found.workload] += 1
+        audit.custom_owners.update(_owners_left_to(found))
         if tally.changing:
             self._note_side_effects(found)
 
@@ -107,7 +110,6 @@ class _Auditor:
                 self._surges(around.namespace, owner.kind) if owner.kind in SURGING_KINDS else {}
             )
             self._forecast.add(around, Replicas(owner, pod, after, surge=surges.get(owner.name, 0)))
-        self._audit.custom_owners.update(_custom_owners(pod))
         for shift in shifts(pod, after, found.outcome.record, found.autoscalers):
             self._audit.warn(f"in {around.namespace}, {shift}")
 
@@ -133,8 +135,9 @@ def _causes(found: SurveyedPod) -> Iterator[str]:
         yield cause
 
 
-def _custom_owners(pod: Pod) -> Iterator[str]:
-    """Such as `StrimziPodSet.core.strimzi.io`. The groups of built-in controllers have no dot."""
-    for owner in pod.metadata.get("ownerReferences") or ():
-        if owner.get("controller") and "." in (group := owner["apiVersion"].rpartition("/")[0]):
-            yield f"{owner['kind']}.{group}"
+def _owners_left_to(found: SurveyedPod) -> Iterator[str]:
+    """Such as `StrimziPodSet.core.strimzi.io`, if the pod would change once a rule names that."""
+    kind, owner = unknown_owner(found.stored.pod), Owner.of(found.stored.metadata)
+    withheld = found.outcome.record.withheld
+    if kind and owner and any(each.why == why_left_to(kind) for each in withheld):
+        yield f"{kind}.{owner.api_version.rpartition('/')[0]}"

@@ -61,7 +61,7 @@ rules:
     verbs: [list]
   {{- end }}
   {{- end }}
-  {{- if .Values.controller.account.enabled }}
+  {{- if or .Values.controller.account.enabled .Values.controller.events.enabled }}
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

@@ -27,6 +27,10 @@ rules:
   - apiGroups: [autoscaling.k8s.io]
     resources: [verticalpodautoscalers]
     verbs: [list, watch]
+  {{- /* Their selectors and owners tell whose pods an autoscaler reaches. */}}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch]
   - apiGroups: [podfit.io]
     resources: [usagehistories]
     verbs: [list, watch]

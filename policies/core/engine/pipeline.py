@@ -9,8 +9,10 @@ from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.policy_run import PolicyRun, run_guarded
 from policies.core.guard.fitting import Safeguards
 from policies.core.guard.headroom import Headroom
+from policies.core.guard.operators import unknown_owner
 from policies.core.guard.owners import autoscalers_of
-from policies.core.model.autoscalers import Autoscaler
+from policies.core.guard.tied import is_tied_to_a_node
+from policies.core.model.autoscalers import DESPITE_AUTOSCALERS, Autoscaler
 from policies.core.model.lookups import Lookups
 from policies.core.model.pod import Pod
 from policies.core.plugin.context import Context, Inquiries
@@ -60,7 +62,7 @@ class Pipeline:
 
     def _pass(self, context: Context, *, mind_headroom: bool) -> list[PolicyRun]:
         pod, around = self.written, self.surroundings
-        safeguards = Safeguards(self._other_owners, self.spare_node_share)
+        safeguards = self._safeguards
         runs: list[PolicyRun] = []
         for index, variants in enumerate(self.settings.policies):
             if mind_headroom:
@@ -74,6 +76,8 @@ class Pipeline:
             own = replace(context, remembered=memo) if memo else context
             runs.append(run := run_guarded(variants, pod, own, safeguards))
             pod = run.pod
+            if run.changes and self._is_despite_autoscalers(run):
+                run.memo = {**run.memo, DESPITE_AUTOSCALERS: "true"}
             # The rule lapses once a policy has demoted the pod on purpose.
             if context.stays_guaranteed and run.changed and around.qos_class(pod) != "Guaranteed":
                 context = replace(context, stays_guaranteed=False)
@@ -81,14 +85,34 @@ class Pipeline:
                 context = replace(context, divisions=_divisions_after(run, context.divisions))
         return runs
 
+    @property
+    def _safeguards(self) -> Safeguards:
+        pod = self.written
+        return Safeguards(
+            self._other_owners,
+            self.spare_node_share,
+            # The kubelet judges a raise of a running pod, which keeps its place meanwhile.
+            tied=pod if is_tied_to_a_node(pod) and not self.is_running else None,
+            operator=None if self.settings.names_owner else unknown_owner(pod),
+        )
+
+    def _is_despite_autoscalers(self, run: PolicyRun) -> bool:
+        """Noted in the record, so that the pod is not taken for one that came before its HPA."""
+        if not self.settings.pod_wide.keep_autoscaled:
+            return True
+        return not run.policy.minds_autoscalers and any(
+            side == "requests" and each.divides_by(run.pod.by_name[name], resource)
+            for each in self._other_owners()
+            for (name, side, resource), *_ in run.changes
+        )
+
     def _versions(self, runs: Sequence[PolicyRun]) -> list[Pod]:
         return [self.written, *(run.pod for run in runs if run.changed)]
 
     def _headroom(self, versions: Sequence[Pod], context: Context) -> Headroom:
         def folded(pod: Pod) -> Pod:
-            safeguards = Safeguards(self._other_owners, self.spare_node_share)
             for variants in filter(_folds, self.settings.policies):
-                pod = run_guarded(variants, pod, context, safeguards).pod
+                pod = run_guarded(variants, pod, context, self._safeguards).pod
             return pod
 
         return Headroom(versions, self.surroundings, self.settings.pod_wide.quota_share, folded)

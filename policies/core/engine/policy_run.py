@@ -62,6 +62,8 @@ class _Turn:
         self._policy = variants[0].policy
         self._before = pod
         self._context = context
+        if self._policy.is_essential:
+            safeguards = safeguards._replace(tied=None, operator=None)
         self._safeguards = safeguards
         self._run = PolicyRun(self._policy, pod)
 
@@ -140,10 +142,14 @@ class _Turn:
     def _screened(self, proposals: Proposals) -> tuple[Proposals, dict[Field, Withheld]]:
         """The proposals that the guard may try to fit, and those that are withheld outright."""
         minded = self._context.autoscalers() if self._policy.minds_autoscalers else ()
-        autoscalers = [each for each in self._safeguards.autoscalers() if each not in minded]
+        # A policy's bounds hold only for an autoscaler that counts just this workload's pods.
+        found = self._safeguards.autoscalers()
+        autoscalers = [each for each in found if each.doubt or each not in minded]
         exempt = {
             each: Withheld(self._policy.name, why, each.path, each.container, warn)
-            for each, why, warn in exemptions(self._before, proposals, self._context, autoscalers)
+            for each, why, warn in exemptions(
+                self._before, proposals, self._context, autoscalers, self._safeguards.operator
+            )
         }
         allowed = {each: proposal for each, proposal in proposals.items() if each not in exempt}
         return allowed | _explicit_requests(self._before, allowed), exempt

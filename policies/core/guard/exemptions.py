@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from policies.core.guard.necessities import demanded_by_quotas
+from policies.core.guard.operators import why_left_to
 from policies.core.guard.owners import other_owner
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.pod import Pod
@@ -23,7 +25,10 @@ def exemptions(
     proposals: Mapping[Field, Proposal],
     context: Context,
     autoscalers: Sequence[Autoscaler],
+    operator: str | None,
 ) -> Iterator[Exemption]:
+    """`operator` is the kind of an owner that the pod is left to."""
+    demanded = demanded_by_quotas(pod, context.surroundings) if autoscalers or operator else ()
     too_large = {
         resource
         for holder in pod.by_name.values()
@@ -31,10 +36,13 @@ def exemptions(
         for resource, amount in values.items()
         if amount > LARGEST_EXACT
     } | {f.resource for f, proposal in proposals.items() if (proposal.amount or 0) > LARGEST_EXACT}
-    for field, (wanted, _) in proposals.items():
+    for field in proposals:
+        is_demanded = field in demanded
         if why := context.why_skipped(pod.by_name[field.container]):
             yield Exemption(field, why, warn=False)
-        elif autoscalers and (why := other_owner(field, wanted, context.written, autoscalers)):
+        elif operator and not is_demanded:
+            yield Exemption(field, why_left_to(operator), warn=True)
+        elif why := other_owner(field, context.written, autoscalers, is_demanded=is_demanded):
             yield Exemption(field, why, warn=True)
         elif field.resource in too_large:
             why = "an amount is too large for the API server to compare exactly"

@@ -23,6 +23,7 @@ from policies.core.guard.stranding import (
     tiny_limits,
     unplaceable_in_spare_capacity,
 )
+from policies.core.guard.tied import raised_requests
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.pod import Pod, QosClass
 from policies.core.model.quantity import CPU, MEMORY
@@ -42,6 +43,10 @@ class Safeguards(NamedTuple):
     headroom: Callable[[Pod], Iterable[Refusal]] | None = None
     # By resource, the requests that Tekton has divided.
     divisions: Mapping[str, Division] = {}
+    # The pod as written, if it is tied to one node and so may not request more than that.
+    tied: Pod | None = None
+    # The kind of the pod's owner, if that may replace a pod which podfit has changed.
+    operator: str | None = None
 
 
 class Fit(NamedTuple):
@@ -153,7 +158,7 @@ class Guard:
             yield [field]
 
     def refusals(self, after: Pod) -> list[Refusal]:
-        _, spare_node_share, headroom, divisions = self._safeguards
+        _, spare_node_share, headroom, divisions, tied, _ = self._safeguards
         nodes = self._surroundings.nodes
         found = (
             *self._admission.new_refusals(after),
@@ -162,6 +167,7 @@ class Guard:
             *tiny_limits(self._before, after),
             *limits_below_need(self._before, after, divisions),
             *unplaceable_in_spare_capacity(self._before, after, nodes, spare_node_share),
+            *(raised_requests(tied, self._before, after, self._surroundings) if tied else ()),
             *(headroom(after) if headroom else ()),
         )
         # The first is reported, and must not depend on the order in which objects were read.

@@ -13,6 +13,8 @@ AUTOSCALERS = "Autoscalers"
 HPA = "HorizontalPodAutoscaler"
 SCALED_OBJECT = "ScaledObject"
 VPA = "VerticalPodAutoscaler"
+# In a policy's memo: its changes were meant, whatever an autoscaler makes of them.
+DESPITE_AUTOSCALERS = "despite-autoscalers"
 
 # What a HorizontalPodAutoscaler with no metric aims at.
 _DEFAULT_CPU_PERCENT = 80
@@ -20,6 +22,12 @@ _KEDAS_MOST_REPLICAS = 100
 _EVERY_CONTAINER = "*"
 # They have no `scale` subresource, through which a HorizontalPodAutoscaler sets replicas.
 _WITHOUT_REPLICAS = ("CronJob", "DaemonSet", "Job")
+# A pod tells by itself whether it belongs to one of these.
+_PLAIN_KINDS = (
+    *_WITHOUT_REPLICAS,
+    *("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"),
+    *("DeploymentConfig", "Rollout"),
+)
 
 
 class Target(NamedTuple):
@@ -55,6 +63,14 @@ class Autoscaler(NamedTuple):
     max_replicas: int = 1
     # False for the stand-in for a kind that could not be listed.
     is_known: bool = True
+    # Why the pods that it reaches may not be just those of the workload for which it was found.
+    doubt: str = ""
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The names of the look-ups that find it."""
+        is_custom = self.workload.kind not in _PLAIN_KINDS
+        return str(self.workload), *([ON_CUSTOM_RESOURCES.name] if is_custom else ())
 
     def divides_by(self, container: Container, resource: str) -> bool:
         """Whether the number of replicas depends on this container's request."""
@@ -69,12 +85,17 @@ class Autoscaler(NamedTuple):
         return resource in policy.resources and (side == "requests" or policy.with_limits)
 
 
+ON_CUSTOM_RESOURCES: Key[Sequence[Autoscaler]] = Key(AUTOSCALERS, "custom resources")
+
+
 def autoscalers_key(workload: Workload) -> Key[Sequence[Autoscaler]]:
     return Key(AUTOSCALERS, str(workload))
 
 
 def unknown_autoscalers(kind: str, key: Key[Sequence[Autoscaler]]) -> Sequence[Autoscaler]:
     """A stand-in that owns all that an autoscaler of this kind could own in the workload."""
+    if key == ON_CUSTOM_RESOURCES:
+        return ()
     unknown = Autoscaler(kind, "", Workload(*key.name.split("/", 1)), is_known=False)
     if kind == VPA:
         return (unknown._replace(container_policies=(ContainerPolicy(),)),)

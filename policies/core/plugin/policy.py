@@ -26,6 +26,9 @@ class Policy(ABC):
     qos: ClassVar[Literal["protect", "preserve", "demote"]] = "protect"
     # Whether it keeps the requests that an HPA divides by within bounds itself. See `Context`.
     minds_autoscalers: ClassVar[bool] = False
+    # Whether a pod cannot run without its changes. Then they are made even to a pod that is tied
+    # to one node, or that an unknown operator owns.
+    is_essential: ClassVar[bool] = False
     # Whether a proposal that does not fit as a whole is withheld as a whole, and never clamped.
     all_or_nothing: ClassVar[bool] = False
     # Whether it sizes the pod as a whole. Then a rule cannot set it for single containers, and it

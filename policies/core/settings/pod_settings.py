@@ -53,6 +53,8 @@ class PodSettings(NamedTuple):
     rules: Sequence[str] = ()
     # Whether the namespace enforces, but not yet for this workload.
     awaits_roll_out: bool = False
+    # Whether a rule matches the pod by `owners`.
+    names_owner: bool = False
 
 
 class Resolver:
@@ -124,6 +126,9 @@ class Resolver:
                 *dict.fromkeys(r.name for rules in (matches.of_pod, *selections) for r in rules)
             ],
             awaits_roll_out=waits,
+            names_owner=any(
+                "owners" in rule.match for rules in (matches.of_pod, *selections) for rule in rules
+            ),
         )
 
     def _own_labels(self, labels: Mapping[str, str], namespace: str) -> dict[str, str]:

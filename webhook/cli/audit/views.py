@@ -132,13 +132,16 @@ def _print_totals(total: Tally) -> None:
 
 def _print_custom_owners(audit: Audit) -> None:
     say()
-    say("Custom resources directly own pods that would change:", "warning")
+    say("Custom resources directly own pods, which are left as written:", "warning")
     for kind, pods in audit.custom_owners.most_common():
         say(f"{kind}: {counted(pods, 'pod')}", indent=2)
     say(
         "An operator that compares live pods with its own spec may replace them again and again. "
-        "A rule with `skip: true` leaves its pods as written."
+        "For those that do not, add this to podfit's rules:"
     )
+    kinds = ", ".join(sorted({each.partition(".")[0] for each in audit.custom_owners}))
+    for line in ("- name: operators", f"  match: {{owners: [{kinds}]}}", "  skip: false"):
+        say(line, indent=2)
 
 
 def _print_missed(audit: Audit) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from policies.core.model.parsing import UnreadableError, read_amounts
 from policies.core.model.pod import Json, Pod
+from policies.core.model.pod_sets import POD_SET_KINDS
 from policies.core.text import quoted
 from webhook.cluster.static import StaticSource
 from webhook.documents.load import HELM_ADVICE, DocumentError, objects_in
@@ -86,7 +87,8 @@ class Inputs:
                 self._add_review(given)
             elif given.role != "surroundings":
                 self.makers.append(given._replace(namespace=given.metadata.get("namespace") or ""))
-            if given.role == "surroundings" or (given.role, given.kind) == ("tekton", "TaskRun"):
+            is_task_run = (given.role, given.kind) == ("tekton", "TaskRun")
+            if given.role == "surroundings" or is_task_run or _is_pod_set(given):
                 self.add_surrounding(given.manifest)
         except UnreadableError as error:
             self.reject(given, error)
@@ -100,3 +102,12 @@ class Inputs:
             self.makers.append(pod._replace(namespace=namespace))
         else:
             self.warnings.append(f"{review.place}: this review is not of a new pod, and is ignored")
+
+
+def _is_pod_set(given: Given) -> bool:
+    """No autoscaler can aim at an object that has only a `generateName`."""
+    return (
+        given.role == "workload"
+        and given.kind in POD_SET_KINDS
+        and bool(given.metadata.get("name"))
+    )

@@ -6,11 +6,14 @@ from policies.core.engine.review import Engine
 from policies.core.model.autoscalers import HPA, VPA
 from policies.overcommit import Overcommit
 from policies.testing import run_policy
-from tests.support.builders import container, pod, priority_class, sidecar
+from tests.support.builders import container, pod, priority_class, quota, sidecar
+from tests.support.commands import autoscaler
 from tests.support.offline import admit, registry, surroundings
+from tests.support.usage import history_of
 from webhook.cluster.static import StaticSource
 
 OVERCOMMIT = {"profile": "overcommit"}
+DEMANDS_CPU = quota({"requests.cpu": "100"})
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 UTILIZATION = {"type": "Utilization", "averageUtilization": 70}
 
@@ -50,7 +53,7 @@ POD = of_web(
 
 
 @pytest.mark.parametrize(
-    ("autoscaler", "cpu", "memory"),
+    ("scaling", "cpu", "memory"),
     [
         (hpa(on("cpu")), "250m 1 1", "512Mi"),
         (hpa(), "250m 1 1", "512Mi"),
@@ -81,12 +84,12 @@ POD = of_web(
         (vpa({"containerName": "other", "mode": "Off"}), "250m 250m 1", "1Gi"),
     ],
 )
-def test_what_an_autoscaler_owns_stays(autoscaler, cpu, memory):
-    result = admit(POD, OVERCOMMIT, autoscaler)
+def test_what_an_autoscaler_owns_stays(scaling, cpu, memory):
+    result = admit(POD, OVERCOMMIT, scaling)
 
     assert result.cpu == [f"{request}/1" for request in cpu.split()]
     assert result.memory[-1] == f"{memory}/1Gi"
-    assert (f"{autoscaler['kind']} scaler" in result.warnings) == (" 1" in cpu or memory == "1Gi")
+    assert (f"{scaling['kind']} scaler" in result.warnings) == (" 1" in cpu or memory == "1Gi")
 
 
 def test_the_label_lifts_the_rule_for_horizontal_autoscalers_alone():
@@ -96,20 +99,34 @@ def test_the_label_lifts_the_rule_for_horizontal_autoscalers_alone():
     assert admit(POD, labels, vpa()).cpu[-1] == "1/1"
 
 
-def test_a_missing_request_is_added_for_an_hpa_and_left_to_a_vpa():
-    assert admit(of_web(container("app")), {"defaults": "true"}, hpa()).cpu == ["100m"]
-    assert admit(of_web(container("app")), {"defaults": "true"}, vpa()).cpu == [""]
+def test_a_missing_request_is_added_under_an_hpa_only_if_a_quota_demands_it():
+    manifest, labels = of_web(container("app")), {"defaults": "true"}
+
+    result = admit(manifest, labels, hpa())
+
+    assert (result.cpu, result.memory) == ([""], ["128Mi"])
+    assert "one that is added could start it" in result.warnings
+    assert admit(manifest, labels, hpa(), DEMANDS_CPU).cpu == ["100m"]
+    assert admit(manifest, labels, vpa()).cpu == [""]
+
+
+@pytest.mark.parametrize(("use", "cpu"), [(200, "315m"), (20, "32m")])
+def test_a_request_that_a_quota_demands_is_sized_by_the_hpas_bounds(use, cpu):
+    manifest = of_web(container("app"))
+    history = history_of(manifest, {"app": (use, 50)}, replicas=3)
+    labels = {"defaults": "true", "right-size": "true"}
+
+    assert admit(manifest, labels, autoscaler(minReplicas=3), history).cpu == [""]
+    assert admit(manifest, labels, autoscaler(minReplicas=3), history, DEMANDS_CPU).cpu == [cpu]
 
 
 @pytest.mark.parametrize(
     ("controlled", "cpu"), [("RequestsAndLimits", "1/2"), ("RequestsOnly", "1/4")]
 )
 def test_limits_are_boosted_only_if_the_vpa_leaves_them(controlled, cpu):
-    autoscaler = vpa({"containerName": "*", "controlledValues": controlled})
+    vertical = vpa({"containerName": "*", "controlledValues": controlled})
 
-    assert admit(of_web(container("app", "1/2")), {"startup-boost": "true"}, autoscaler).cpu == [
-        cpu
-    ]
+    assert admit(of_web(container("app", "1/2")), {"startup-boost": "true"}, vertical).cpu == [cpu]
 
 
 def test_an_autoscaled_pod_does_not_become_opportunistic():
@@ -126,9 +143,9 @@ def test_the_testing_helper_knows_autoscalers():
 def test_a_request_that_an_hpa_lacked_is_not_added_as_0():
     low = priority_class("podfit-opportunistic", -10)
 
-    assert admit(of_web(container("app")), {"profile": "batch"}, hpa(on("cpu")), low).cpu == [
-        "100m"
-    ]
+    result = admit(of_web(container("app")), {"profile": "batch"}, hpa(), low, DEMANDS_CPU)
+
+    assert result.cpu == ["100m"]
 
 
 def test_a_boost_is_not_made_twice_once_a_vpa_has_raised_the_request():
@@ -155,7 +172,6 @@ def owned_by(kind, labels=None):
     ("manifest", "labels", "withheld_for"),
     [
         (owned_by("StatefulSet"), {}, {HPA, VPA}),
-        (owned_by("SomeOperatorsSet"), {}, {HPA, VPA}),
         (owned_by("StatefulSet"), {"keep-autoscaled": "false"}, {VPA}),
         (owned_by("DaemonSet"), {}, {VPA}),
         (owned_by("Job"), {}, {VPA}),

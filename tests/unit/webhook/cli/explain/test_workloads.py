@@ -54,8 +54,11 @@ REFERRING = custom(
     ],
 )
 def test_a_pod_is_sized_as_the_workload_that_it_will_belong_to(manifest, identity, tmp_path):
+    # The pods of a custom resource that podfit does not know wait for a rule.
+    is_changed = manifest["kind"] != "CloneSet"
+
     assert identities(tmp_path, manifest) == [identity]
-    assert explain(manifest, flags=(*RATIO, "--exit-code")).exit_code == 1
+    assert explain(manifest, flags=(*RATIO, "--exit-code")).exit_code == is_changed
 
 
 def test_a_rollout_takes_the_template_that_it_refers_to():
