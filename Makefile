@@ -20,7 +20,7 @@ DEMO_VENV := .venv/installed-for-demo
 tool = $(shell $(BIN)/python -m tests.harness.tools $(1))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test quick-test soak bench replay services lint format docs manifests image dist cluster-test upgrade-test kind-test tools constraints clean
+.PHONY: help demo test quick-test soak bench replay services lint format docs screenshot manifests image dist cluster-test upgrade-test kind-test tools constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -83,6 +83,9 @@ format: $(VENV) ## Fix style
 
 docs: $(VENV) ## Write the generated pages
 	$(BIN)/python -m hack.policy_reference
+
+screenshot: tools ## Remake docs/report.png from a made-up cluster; needs chromium
+	$(BIN)/python -m hack.report_picture
 
 manifests: tools ## Render the kustomize base from the chart
 	$(BIN)/python -m tests.harness.chart

@@ -9,7 +9,7 @@ import uvloop
 
 from webhook.server.run import tune_for_latency
 
-USUAL_PARTS = ("admission", "load", "crowd", "scale", "learning", "commands", "decision")
+USUAL_PARTS = ("admission", "load", "crowd", "scale", "learning", "commands", "page", "decision")
 LONG_PARTS = ("endurance", "idle")
 
 

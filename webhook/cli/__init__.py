@@ -22,6 +22,7 @@ _MODULES = {
     "controller": "controller",
     "explain": "explain.command",
     "policies": "policies.command",
+    "report": "report.command",
     "savings": "savings.command",
     "serve": "serve",
 }

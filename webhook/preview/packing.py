@@ -25,6 +25,8 @@ from policies.core.model.workload import controller_of
 FREE_PERCENT = 10
 # A pod is tried on this many of the emptiest nodes, which keeps the time linear.
 _TRIED = 24
+# How many more nodes like each present one may be assumed.
+_MOST_COPIES = 9
 _PODS = "pods"
 _HOSTNAME, _ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -68,6 +70,8 @@ class Packing(NamedTuple):
     kept: frozenset[str]
     # The positions, among those given, of the pods that found no room.
     homeless: tuple[int, ...] = ()
+    # For each further node that would make room for them, the name of one that is like it.
+    added: tuple[str, ...] = ()
 
 
 class Fleet:
@@ -108,23 +112,25 @@ class Fleet:
 
     def pack(self, seats: Sequence[Seat], requests: Sequence[Amounts]) -> Packing:
         """The nodes to keep, if every pod that can move were scheduled again."""
-        packer = _Packer(self.machines, seats, requests, FREE_PERCENT)
-        packing = packer.place(index for index, seat in enumerate(seats) if seat.choices)
+        movable = [index for index, seat in enumerate(seats) if seat.choices]
+        packing = _Packer(self.machines, seats, requests, FREE_PERCENT).place(movable)
         if not packing.homeless:
             return packing
         # A cluster that is this full may still hold its pods the way that they are placed today.
-        return min(self.refit(seats, requests), packing, key=lambda each: len(each.homeless))
-
-    def refit(self, seats: Sequence[Seat], requests: Sequence[Amounts]) -> Packing:
-        """Pods stay on their nodes while these have room, and the others go wherever they fit."""
         packer = _Packer(self.machines, seats, requests, 0)
-        movable = (index for index, seat in enumerate(seats) if seat.choices)
-        return packer.place([index for index in movable if not packer.stays(index)])
+        in_place = packer.place([index for index in movable if not packer.stays(index)])
+        packing = min(in_place, packing, key=lambda each: len(each.homeless))
+        if not packing.homeless:
+            return packing
+        # These nodes are filled to the brim, so that their number is not overstated.
+        packer = _Packer(self.machines, seats, requests, 0, copies=_MOST_COPIES)
+        grown = packer.place(movable)
+        return Packing(packing.kept | grown.kept, packing.homeless, grown.added)
 
 
 class _Bin:
-    def __init__(self, node: Node, free_percent: int) -> None:
-        self.name, self._size = node.name, node.allocatable
+    def __init__(self, node: Node, free_percent: int, name: str) -> None:
+        self.name, self.like, self._size = name, node.name, node.allocatable
         self.free = dict(node.allocatable)
         self.spare = {each: self.free.get(each, 0) * free_percent // 100 for each in (CPU, MEMORY)}
         self._marks: set[Hashable] = set()
@@ -159,13 +165,29 @@ class _Packer:
         seats: Sequence[Seat],
         requests: Sequence[Amounts],
         free_percent: int,
+        copies: int = 0,
     ) -> None:
         self._seats, self._requests = seats, [{**each, _PODS: ONE} for each in requests]
-        self._bins = {name: _Bin(each.node, free_percent) for name, each in machines.items()}
-        self._kept = {name for name, each in machines.items() if _CONTROL_PLANE in each.node.labels}
+        self._bins = {name: _Bin(each.node, free_percent, name) for name, each in machines.items()}
+        self._kept = {name for name, each in machines.items() if not _is_worker(each.node)}
         fixed = (index for index, seat in enumerate(seats) if not seat.choices)
         self._homeless = [index for index in fixed if not self.stays(index)]
         self._kept.update(seats[index].node for index in self._homeless)
+        if copies:
+            self._add_copies([each for each in machines.values() if _is_worker(each.node)], copies)
+
+    def _add_copies(self, machines: Sequence[Machine], copies: int) -> None:
+        """With their DaemonSets' pods. The commonest size of node is taken first."""
+        daemons, sizes = defaultdict(list), Counter(each.capacity.cpu for each in machines)
+        for seat, requests in zip(self._seats, self._requests, strict=True):
+            if seat.goes_with_node:
+                daemons[seat.node].append((requests, seat))
+        for each in sorted(machines, key=lambda m: (_has_devices(m.node), -sizes[m.capacity.cpu])):
+            for number in range(copies):
+                copy = _Bin(each.node, 0, f"{each.node.name}/{number}")
+                self._bins[copy.name] = copy
+                for daemon in daemons[copy.like]:
+                    copy.add(*daemon)
 
     def stays(self, index: int) -> bool:
         """Leaves the pod where it is, if there is room."""
@@ -183,9 +205,12 @@ class _Packer:
         for index in pods:
             by_choices[self._seats[index].choices or frozenset()].append(index)
         for choices in sorted(by_choices, key=len):
-            bins = [each for name, each in self._bins.items() if name in choices]
+            bins = [each for each in self._bins.values() if each.like in choices]
             self._spread(by_choices[choices], bins)
-        return Packing(frozenset(self._kept), tuple(self._homeless))
+        kept = [self._bins[name] for name in sorted(self._kept)]
+        present = frozenset(each.name for each in kept if each.name == each.like)
+        added = tuple(each.like for each in kept if each.name != each.like)
+        return Packing(present, tuple(self._homeless), added)
 
     def _spread(self, pods: list[int], bins: list[_Bin]) -> None:
         first = set(self._enough(pods, bins))
@@ -227,6 +252,10 @@ class _Packer:
 
 def _first_with_room(bins: Iterable[_Bin], requests: Amounts, seat: Seat) -> _Bin | None:
     return next((each for each in bins if each.has_room(requests, seat)), None)
+
+
+def _is_worker(node: Node) -> bool:
+    return _CONTROL_PLANE not in node.labels
 
 
 def _has_devices(node: Node) -> bool:

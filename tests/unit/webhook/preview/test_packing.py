@@ -126,6 +126,14 @@ def test_pods_that_find_no_room_are_named():
     assert pack(nodes(1), [("n0", replica("11", kind="DaemonSet"))]).homeless == (0,)
 
 
+def test_nodes_that_are_too_few_get_copies_that_have_their_daemon_sets():
+    placed = one_on_each(replica("4", kind="DaemonSet"), 2) + one_on_each(replica("3"), 2) * 5
+
+    packing = pack(nodes(2), placed)
+
+    assert (len(packing.kept), len(packing.added), len(packing.homeless)) == (2, 3, 6)
+
+
 @given(st.lists(st.lists(st.tuples(st.integers(1, 10), st.integers(1, 10))), max_size=6))
 def test_pods_that_run_today_always_fit_on_nodes_that_hold_their_sum(wishes):
     placed, total = [], [0, 0]

@@ -1,0 +1,1 @@
+"""`podfit report`: its figures, and the page and tables that show them."""
