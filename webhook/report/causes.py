@@ -62,6 +62,24 @@ _BY_REASON = (
         r"LimitRange",
     ),
     Cause(
+        "operator",
+        "Pods that an operator owns",
+        "Name the owner in a rule, if it leaves a changed pod alone.",
+        r"may replace a pod that differs",
+    ),
+    Cause(
+        "tied",
+        "Pods tied to one node",
+        "Raise the request in the manifest, where the node has room.",
+        r"tied to one node",
+    ),
+    Cause(
+        "unlisted",
+        "Autoscalers that could not be read",
+        "Run this as a user who may list autoscalers and workloads.",
+        r"could not be listed",
+    ),
+    Cause(
         "vpa",
         "Sized by a VerticalPodAutoscaler",
         "Set its `updateMode` to `Off`, if podfit is to size them.",

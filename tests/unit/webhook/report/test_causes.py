@@ -1,16 +1,19 @@
 """Each cause is provoked in the real engine, so a reason that is reworded fails here."""
 
 import time
+from dataclasses import replace
 
 import pytest
 
+from policies.core.engine.review import Engine
 from policies.right_size.estimator import DAY
 from policies.right_size.stored import Harm
 from tests.support.builders import container, limit_range, pod
 from tests.support.commands import autoscaler
 from tests.support.lifetimes import labelled, owned_by
-from tests.support.offline import admit
+from tests.support.offline import admit, registry
 from tests.support.usage import history_of
+from webhook.cluster.static import StaticSource
 from webhook.report import causes
 
 PROBE = {"livenessProbe": {"tcpSocket": {"port": 80}}}
@@ -42,6 +45,15 @@ def reason(manifest=None, *objects, resource="cpu", labels=None, config=None, **
     return "; ".join(said)
 
 
+def without_the_right_to_list_autoscalers():
+    source = StaticSource()
+    source.add(history_of(web(), {"app": (200, 200)}))
+    source.unknown.add("HorizontalPodAutoscaler")
+    labels = {"podfit.io/mode": "enforce", "podfit.io/right-size": "true"}
+    outcome = Engine(registry()).review(web(), replace(source.around("team"), labels=labels))
+    return outcome.record.withheld[0].why
+
+
 CASES = [
     ("margin", reason),
     ("margin", lambda: reason(resource="memory")),
@@ -56,6 +68,9 @@ CASES = [
     ("limit-range", lambda: reason(web(), limit_range(min={"cpu": "1"}))),
     ("hpa", lambda: reason(web(), autoscaler())),
     ("hpa", lambda: reason(web(), autoscaler(), replicas=3)),
+    ("operator", lambda: reason(owned_by(web(), "StrimziPodSet", "kafka", "strimzi.io/v1"))),
+    ("tied", lambda: reason(owned_by(web("10m"), "DaemonSet", "agent"))),
+    ("unlisted", without_the_right_to_list_autoscalers),
     ("vpa", lambda: reason(web(), VPA)),
     ("harm", lambda: reason(harm=[HARM])),
     ("harm", lambda: reason(resource="memory", floor=3000)),
