@@ -110,9 +110,9 @@ class StartupBoost(Policy):
         plan.remember(TIMEOUT, f"{self.settings.timeout}s")
 
 
-def restarts_on_resize(container: Container) -> bool:
+def restarts_on_resize(container: Container, resource: str = CPU) -> bool:
     return any(
-        rule.get("resourceName") == CPU and rule.get("restartPolicy") == "RestartContainer"
+        rule.get("resourceName") == resource and rule.get("restartPolicy") == "RestartContainer"
         for rule in container.spec.get("resizePolicy") or ()
     )
 

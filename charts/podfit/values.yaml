@@ -109,7 +109,7 @@ containerSecurityContext:
 
 # Runs only if one of its jobs is enabled.
 controller:
-  # Time between measurements, from 100ms to 1h, for spare capacity, learning and accounting.
+  # Time between measurements, from 100ms to 1h, for every job. Resizing is paced by it too.
   interval: 15s
   startupBoost:
     # Resizes boosted pods back, and makes the startup-boost policy available.
@@ -132,6 +132,11 @@ controller:
   learn:
     # Keeps the usage histories that the right-size policy reads, and installs their CRD.
     enabled: false
+  resize:
+    # Keeps running pods the size that right-size gives, in place. Needs learn and Kubernetes 1.33.
+    enabled: false
+    # Only logs and counts what it would resize. So does the job while webhook.enabled is false.
+    dryRun: false
   prometheus:
     # Learn from this Prometheus, Thanos or Mimir. Empty means metrics.k8s.io.
     url: ""

@@ -34,6 +34,7 @@ class RightSizeSettings(Settings):
     stateful: bool = setting(
         "false", "Also lowers the memory of a service that has a volume claim."
     )
+    running: bool = setting("true", "Lets `podfit controller --resize` resize running pods.")
     oom_limit_max: Bytes | None = setting(
         None, "After an OOM kill, raises the next pod's memory limit by half, up to this."
     )

@@ -51,6 +51,7 @@ CASES = {
         "0+6",
     ),
     "PodfitBoostStuck": ("podfit_boosts_stuck{%s}", "0+0", "1+0"),
+    "PodfitResizesFailing": ('podfit_resizes_total{outcome="taken-back", %s}', "5+0", "0+1"),
     "PodfitUnderSizing": ("podfit_learn_under_sized_runs_total{%s}", "5+0", "0+10"),
     "PodfitSizesRolledBack": ('podfit_harm_total{cause="oom-kill", %s}', "5+0", "0+1"),
     "PodfitHistoriesFull": ("podfit_learn_refused_total{%s}", "5+0", "0+1"),

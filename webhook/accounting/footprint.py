@@ -15,6 +15,7 @@ from policies.core.record.annotation import Change
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.trust import BOOST
 from policies.opportunistic import Opportunistic
+from policies.right_size import RightSize
 from webhook.accounting.replicas import KnownPeak, known_peaks, rests_at_peak
 
 # Only regular pods count as savings. The others are shown apart.
@@ -52,6 +53,12 @@ class Footprint(NamedTuple):
             if not rests_at_peak(autoscaler, target, self.peaks)
             for field in self.lowered
         )
+
+    def holding(self, sized: Capacity) -> "Footprint":
+        """As it was before right-size resized the running pod."""
+        by_policy = dict(self.by_policy)
+        by_policy[RightSize.name] = by_policy.get(RightSize.name, NOTHING) + self.sized - sized
+        return self._replace(sized=sized, by_policy=tuple(by_policy.items()))
 
     def without_savings(self) -> "Footprint":
         """As if the pod had been written no larger than it is. A raise still counts against."""

@@ -2,11 +2,13 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from policies.core.model.autoscalers import Autoscaler
+from policies.core.model.capacity import Capacity
 from policies.core.model.workload import Workload, owner_of
+from policies.core.record.annotation import EarlierSize
 from policies.core.stored.pod import StoredPod
 from policies.core.stored.trust import BOOST
 from policies.core.systems import workload_of
@@ -26,9 +28,18 @@ class Reservation(NamedTuple):
     start: float
     end: float
     boost_end: float
+    # What it requested before it was resized while running, oldest first.
+    earlier: tuple[EarlierSize, ...] = ()
 
     def seconds_within(self, since: float, until: float) -> float:
         return max(0.0, min(self.end, until) - max(self.start, since))
+
+    def _sizes_within(self, since: float, until: float) -> Iterator[tuple[Footprint, float]]:
+        for end, cpu, memory in self.earlier:
+            if seconds := self.seconds_within(since, min(until, end)):
+                yield self.footprint.holding(Capacity(cpu, memory)), seconds
+            since = max(since, end)
+        yield self.footprint, self.seconds_within(since, until)
 
     def enter(
         self, ledger: Ledger, since: float, until: float, autoscalers: Sequence[Autoscaler]
@@ -37,11 +48,11 @@ class Reservation(NamedTuple):
         footprint, seconds = self.footprint, self.seconds_within(since, until)
         if footprint.misfit:
             ledger.unclaimed["misfit"] += seconds
-        if footprint.is_scaled_out(autoscalers):
-            footprint = footprint.without_savings()
+        if is_scaled_out := footprint.is_scaled_out(autoscalers):
             is_known = all(each.is_known for each in autoscalers)
             ledger.unclaimed["autoscaled" if is_known else "autoscalers-unknown"] += seconds
-        ledger.add_pod(footprint, seconds)
+        for held, held_seconds in self._sizes_within(since, until):
+            ledger.add_pod(held.without_savings() if is_scaled_out else held, held_seconds)
         if footprint.boost:
             boosted = self.seconds_within(since, min(until, self.boost_end))
             ledger.add_raise(footprint.category, BOOST, footprint.boost, boosted)
@@ -63,6 +74,7 @@ def read_reservation(stored: StoredPod) -> Reservation | None:
         status.bound_at,
         status.finished_at,
         _boost_end(stored, footprint) if footprint.boost else status.bound_at,
+        () if stored.believed.taken_over else stored.believed.record.resizes.earlier,
     )
 
 

@@ -57,6 +57,10 @@ _DEFAULT_LEASE = "kube-system/podfit-controller"
 @option("--events", is_flag=True, help="Put an Event on each workload that podfit sizes.")
 @option("--learn", is_flag=True, help="Keep the usage histories that right-size reads.")
 @option("--learn-unlabelled", is_flag=True, help="Also learn in namespaces with no mode label.")
+@option("--resize", is_flag=True, help="Keep running pods the size that right-size gives.")
+@option("--resize-dry-run", is_flag=True, help="Only log and count what --resize would do.")
+@_parsed("--namespace-selector", parse_selector, "SELECTOR", "", "Resize only in these namespaces.")
+@options.config
 @prometheus.options
 @option("--spare-dry-run", is_flag=True, help="Only log what --spare-capacity would do.")
 @_parsed("--node-selector", parse_selector, "SELECTOR", "", "Offer capacity only on these nodes.")
@@ -78,12 +82,17 @@ def controller(**values: Any) -> None:
       podfit controller --startup-boost
       podfit controller --spare-capacity --spare-dry-run --node-selector pool=batch
       podfit controller --learn --prometheus http://prometheus.monitoring:9090
+      podfit controller --learn --resize --config config.yaml
     """
     flags = SimpleNamespace(**values)
     if flags.spare_dry_run and not flags.spare_capacity:
         raise click.UsageError("--spare-dry-run goes with --spare-capacity")
     if (flags.prometheus or flags.learn_unlabelled) and not flags.learn:
         raise click.UsageError("--prometheus and --learn-unlabelled go with --learn")
+    if flags.resize and not flags.learn:
+        raise click.UsageError("--resize needs --learn, which keeps the usage histories")
+    if (flags.resize_dry_run or flags.config) and not flags.resize:
+        raise click.UsageError("--resize-dry-run and --config go with --resize")
     if not any(values[flag[2:].replace("-", "_")] for flag in _JOBS):
         raise click.UsageError(f"no job is turned on: give one or more of {', '.join(_JOBS)}")
     if flags.admit_threshold > flags.reclaim_threshold:

@@ -1,9 +1,11 @@
 """The controller's metrics. No label takes its values from a pod, a node or a namespace."""
 
 import logging
+from typing import get_args
 
 from prometheus_client import Counter, Gauge
 
+from policies.core.record.annotation import Direction
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
@@ -39,12 +41,23 @@ HARM = Counter(
 LEARN_REFUSED = Counter(
     "podfit_learn_refused_total", "Measurements dropped, as a namespace has too many histories."
 )
+DIRECTIONS = get_args(Direction)
+RESIZES = Counter(
+    "podfit_resizes_total",
+    "Resizes of running pods, by direction and outcome.",
+    ["direction", "outcome"],
+)
+RESIZES_DUE = Gauge("podfit_resizes_due", "Running pods that are yet to be resized.", ["direction"])
 
 # A series that first appears at 1 shows no increase, so alerts would miss the first case.
-for _action in ("lease", "revert", "measure", "offer", "evict", "learn", "event", "pass"):
+for _action in ("lease", "revert", "measure", "offer", "evict", "learn", "resize", "event", "pass"):
     FAILURES.labels(_action)
 for _reason in ("ready", "timeout", "left-alone"):
     BOOSTS_ENDED.labels(_reason)
+for _direction in DIRECTIONS:
+    RESIZES_DUE.labels(_direction)
+    for _outcome in ("done", "refused", "taken-back", "no-room", "dry-run"):
+        RESIZES.labels(_direction, _outcome)
 for _cause in ("oom-kill", "eviction", "restarts"):
     HARM.labels(_cause)
 for _result in ("evicted", "refused", "dry-run"):

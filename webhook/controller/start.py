@@ -1,10 +1,13 @@
 """Puts the controller together from the options of `podfit controller`, and runs it."""
 
 from fractions import Fraction
+from pathlib import Path
 
-from policies.core.model.selectors import Selector
+from policies.core.model.selectors import Selector, parse_selector
+from policies.core.settings.matching import NAMESPACE_NAME_LABEL
 from webhook.cluster.api import Api
 from webhook.cluster.prometheus import Prometheus
+from webhook.config.file import ConfigFile
 from webhook.config.plugins import load_registry
 from webhook.controller.account.job import AccountJob
 from webhook.controller.announce.autoscalers import LateAutoscalerJob
@@ -15,6 +18,7 @@ from webhook.controller.job import Job, Shared
 from webhook.controller.learn.jobs import learning_jobs
 from webhook.controller.lease import Lease
 from webhook.controller.pods import PodCache
+from webhook.controller.resize.job import ResizeJob
 from webhook.controller.run import Controller
 from webhook.controller.spare.job import SpareJob
 from webhook.controller.spare.offer import Thresholds
@@ -30,6 +34,10 @@ def run_controller(
     events: bool,
     learn: bool,
     learn_unlabelled: bool,
+    resize: bool,
+    resize_dry_run: bool,
+    namespace_selector: Selector,
+    config: Path | None,
     prometheus: Prometheus | None,
     spare_dry_run: bool,
     node_selector: Selector,
@@ -51,6 +59,7 @@ def run_controller(
     claim = Lease(api, namespace, name, lease_duration)
     shared = Shared(api, claim, PodCache(api), Events(api, claim))
     jobs: list[Job] = []
+    left_out = ("kube-system", namespace)
     if startup_boost:
         jobs.append(BoostJob(shared))
     if spare_capacity:
@@ -64,8 +73,19 @@ def run_controller(
             prometheus,
             interval=interval,
             unlabelled=learn_unlabelled,
-            left_out=("kube-system", namespace),
+            left_out=left_out,
         )
+    if resize:
+        others = parse_selector(f"{NAMESPACE_NAME_LABEL} notin ({','.join(left_out)})")
+        resizing = ResizeJob(
+            shared,
+            ConfigFile(config, load_registry()),
+            Selector((*others.requirements, *namespace_selector.requirements)),
+            prometheus,
+            interval=interval,
+            dry_run=resize_dry_run,
+        )
+        jobs += (resizing, resizing.use)
     if account:
         jobs.append(AccountJob(shared, load_registry().policies, interval))
     if events:

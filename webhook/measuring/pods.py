@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from policies import CPU, MEMORY, is_opportunistic, is_service
 from policies.core.model.capacity import in_mib
 from policies.core.model.resources import Field
+from policies.core.model.times import usable_time
 from policies.core.model.workload import owner_of
 from policies.core.stored.lives import UNEVENTFUL, Life, ends_when_deleted, read_lives
 from policies.core.stored.owner import Owner, event_target
@@ -149,6 +150,7 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
         if policy == RightSize.name
         and field.side == "requests"
         and (stored.unboosted.amount(field) or 0) < (stored.written.amount(field) or 0)
+        and not _ended_before_its_cut(stored, field.container)
     }
 
     def sharing(name: str) -> list[str]:
@@ -178,3 +180,13 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
             if container.name in steps
             else "other",
         )
+
+
+def _ended_before_its_cut(stored: StoredPod, container: str) -> bool:
+    """A kill from before a running pod was lowered stays in its status, and is no harm."""
+    status, resizes = stored.status, stored.believed.record.resizes
+    is_being_cut = resizes.open is not None and resizes.open.direction == "cut"
+    cut_at = resizes.open.at if resizes.open and is_being_cut else resizes.made.get("cut", 0)
+    ended_at = usable_time(status.state(container, "terminated", "lastState"), "finishedAt")
+    runs = status.is_in(container, "running") and not status.finished
+    return runs and ended_at is not None and ended_at < cut_at

@@ -32,6 +32,14 @@ groups:
         annotations:
           summary: Boosted pods cannot be resized back. Their BoostRevertFailed events say why.
           description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
+      - alert: PodfitResizesFailing
+        expr: >-
+          sum by (direction) (increase(podfit_resizes_total{job="podfit-controller", outcome=~"refused|taken-back|no-room"}[45m])) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Resizes of running pods keep failing ({{ $labels.direction }}). The ResizeFailed events of their workloads say why.
+          description: See docs/guide/troubleshooting.md#the-controller-is-in-trouble in podfit's repository.
       - alert: PodfitUnderSizing
         expr: |
           sum(increase(podfit_learn_under_sized_runs_total{job="podfit-controller"}[6h]))

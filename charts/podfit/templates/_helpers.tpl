@@ -67,6 +67,20 @@ securityContext:
 {{- range .Values.controller }}{{ if and (kindIs "map" .) .enabled }}true{{ end }}{{ end -}}
 {{- end }}
 
+{{/* "on" or "dry-run" if the resize job runs. `helm upgrade --reuse-values` can leave it unset. */}}
+{{- define "podfit.resizing" -}}
+{{- $resize := .Values.controller.resize | default dict }}
+{{- if $resize.enabled }}{{ if or $resize.dryRun (not .Values.webhook.enabled) }}dry-run{{ else }}on{{ end }}{{ end -}}
+{{- end }}
+
+{{/* webhook.namespaceExpressions, as for `kubectl -l`. */}}
+{{- define "podfit.namespaceSelector" -}}
+{{- range $index, $each := .Values.webhook.namespaceExpressions }}
+{{- if $index }},{{ end }}{{ if eq .operator "DoesNotExist" }}!{{ end }}{{ .key }}
+{{- with .values }} {{ lower $each.operator }} ({{ join "," . }}){{ end }}
+{{- end }}
+{{- end }}
+
 {{/* One "Name: value" on each line. toJson keeps a large number out of exponent form. */}}
 {{- define "podfit.prometheusHeaders" -}}
 {{- range $name, $value := .Values.controller.prometheus.headers }}

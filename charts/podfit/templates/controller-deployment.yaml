@@ -1,6 +1,7 @@
 {{- $boost := .Values.controller.startupBoost }}
 {{- $spare := .Values.controller.spareCapacity }}
 {{- $learns := .Values.controller.learn.enabled }}
+{{- $resizing := include "podfit.resizing" . }}
 {{- $prometheus := and $learns .Values.controller.prometheus.url .Values.controller.prometheus | default dict }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
@@ -32,6 +33,9 @@ spec:
       annotations:
         {{- /* The controller reads them as it starts, so a change needs a rollout. */}}
         checksum/headers: {{ include "podfit.prometheusHeaders" . | sha256sum | quote }}
+        {{- if $resizing }}
+        checksum/config: {{ include "podfit.config" . | sha256sum | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -65,6 +69,14 @@ spec:
             - --learn
             {{- if ne (include "podfit.defaultMode" .) "off" }}
             - --learn-unlabelled
+            {{- end }}
+            {{- end }}
+            {{- if $resizing }}
+            - --resize
+            - --config=/etc/podfit/config/config.yaml
+            - {{ print "--namespace-selector=" (include "podfit.namespaceSelector" .) | quote }}
+            {{- if eq $resizing "dry-run" }}
+            - --resize-dry-run
             {{- end }}
             {{- end }}
             {{- with $prometheus }}
@@ -124,8 +136,11 @@ spec:
             {{- toYaml (.Values.controller.resources | default dict) | nindent 12 }}
           securityContext:
             {{- include "podfit.containerSecurityContext" . | nindent 12 }}
-      {{- if or $prometheus.tokenSecret $prometheus.caConfigMap }}
+      {{- if or $resizing $prometheus.tokenSecret $prometheus.caConfigMap }}
           volumeMounts:
+            {{- if $resizing }}
+            - {name: config, mountPath: /etc/podfit/config, readOnly: true}
+            {{- end }}
             {{- if $prometheus.tokenSecret }}
             - {name: prometheus-token, mountPath: /etc/podfit/prometheus-token, readOnly: true}
             {{- end }}
@@ -133,6 +148,9 @@ spec:
             - {name: prometheus-ca, mountPath: /etc/podfit/prometheus-ca, readOnly: true}
             {{- end }}
       volumes:
+        {{- if $resizing }}
+        - {name: config, configMap: {name: {{ include "podfit.fullname" . }}}}
+        {{- end }}
         {{- with $prometheus.tokenSecret }}
         - {name: prometheus-token, secret: {secretName: {{ quote . }}}}
         {{- end }}

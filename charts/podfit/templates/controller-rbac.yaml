@@ -1,4 +1,5 @@
 {{- $boost := .Values.controller.startupBoost.enabled }}
+{{- $resizing := include "podfit.resizing" . }}
 {{- $measures := .Values.controller.spareCapacity.enabled }}
 {{- $offers := and $measures (not .Values.controller.spareCapacity.dryRun) }}
 {{- $announces := or .Values.controller.events.enabled .Values.controller.learn.enabled }}
@@ -23,11 +24,19 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  {{- if $boost }}
-  {{- /* The label podfit.io/boosted comes off through status, which cannot change an image. */}}
+  {{- if or $boost (eq $resizing "on") }}
+  {{- /* The record and the label podfit.io/boosted are written through status, which cannot change an image. */}}
   - apiGroups: [""]
     resources: [pods/resize, pods/status]
     verbs: [patch]
+  {{- end }}
+  {{- if $resizing }}
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas, nodes]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch]
   {{- end }}
   {{- if $measures }}
   - apiGroups: [""]
@@ -61,7 +70,7 @@ rules:
     verbs: [list]
   {{- end }}
   {{- end }}
-  {{- if or .Values.controller.account.enabled .Values.controller.events.enabled }}
+  {{- if or $resizing .Values.controller.account.enabled .Values.controller.events.enabled }}
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

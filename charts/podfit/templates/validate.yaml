@@ -12,6 +12,9 @@
 {{- if has .check.probeNamespace (list "kube-system" $.Release.Namespace) }}
 {{- fail (printf "check.probeNamespace: podfit never sizes pods in %s" .check.probeNamespace) }}
 {{- end }}
+{{- if and (include "podfit.resizing" $) (not .controller.learn.enabled) }}
+{{- fail "controller.resize.enabled needs controller.learn.enabled, which keeps the usage histories" }}
+{{- end }}
 {{- if and .controller.prometheus.headers .controller.prometheus.headersSecret }}
 {{- fail "give controller.prometheus.headers or headersSecret, but not both" }}
 {{- end }}

@@ -23,6 +23,7 @@ from policies.core.record.annotation import (
     Record,
     read_record,
 )
+from policies.core.record.resizes import as_of
 from policies.core.record.undo import undo
 from policies.core.record.warnings import as_warnings, record_warnings
 from policies.core.settings.config import Config
@@ -180,7 +181,7 @@ class Engine:
         """Undo the pod's record, if it has one, and size what that gives."""
         if (text := received.annotations.get(RECORD_ANNOTATION)) is None:
             return None
-        record = read_record(text)
+        record = as_of(read_record(text), received)
         written = self.grouped(undo(received, record, around), around)
         # Rules match the pod as written, so that both calls for one pod find the same ones.
         settings = self._resolver.for_pod(written, around.labels, around.namespace)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import orjson
 import pydantic
 
-from policies.core.model.quantity import LARGEST_EXACT, format_quantity, parse_quantity
+from policies.core.model.quantity import CPU, LARGEST_EXACT, MEMORY, format_quantity, parse_quantity
 from policies.core.model.resources import POD_LEVEL, SIDES, Field, is_resizable
 from policies.core.settings.registry import CHANGES, WOULD_CHANGE
 from policies.core.settings.selection import PREFIX
@@ -16,6 +16,11 @@ RECORD_ANNOTATION = PREFIX + CHANGES
 AUDIT_ANNOTATION = PREFIX + WOULD_CHANGE
 FORMAT_VERSION = 1
 PRIORITY_FIELD = "priorityClassName"
+# How many of a running pod's earlier sizes are kept apart.
+MOST_EARLIER_SIZES = 8
+
+# A `restore` undoes sizing: after harm, for an HPA, or because right-size is off.
+Direction = Literal["cut", "raise", "restore"]
 
 
 class BrokenRecordError(ValueError):
@@ -54,6 +59,34 @@ class QuotaCost(NamedTuple):
     extra: str
 
 
+class Resize(NamedTuple):
+    """A change to the requests of a running pod. `at` is a Unix time."""
+
+    direction: Direction
+    at: int
+    changes: tuple[Change, ...]
+
+
+class EarlierSize(NamedTuple):
+    """What the whole pod requested until a Unix time, and since the size before it."""
+
+    until: int
+    cpu: int
+    memory: int
+
+
+class Resizes(NamedTuple):
+    """What has been done to the pod while it ran."""
+
+    # Written before it is sent, since a resize cannot carry an annotation. The pod's spec tells
+    # whether it was made. It joins the changes for good once the kubelet has carried it out.
+    open: Resize | None = None
+    # By direction, when the last resize that was carried out began, and when the last one failed.
+    made: Mapping[Direction, int] = {}
+    failed: Mapping[Direction, int] = {}
+    earlier: tuple[EarlierSize, ...] = ()
+
+
 @dataclass
 class Record:
     """Changes are in the order they were made, so one field may have several."""
@@ -64,6 +97,7 @@ class Record:
     quota_costs: list[QuotaCost] = field(default_factory=list)
     # By policy, what it asked to have remembered.
     memos: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    resizes: Resizes = field(default_factory=Resizes)
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.priority_changes or self.withheld)
@@ -77,6 +111,7 @@ class Record:
             "withheld": [_withheld_json(each) for each in self.withheld],
             "quota": [cost._asdict() for cost in self.quota_costs],
             "memo": self.memos,
+            "resizes": _resizes_json(self.resizes),
         }
         return {"v": FORMAT_VERSION, "changes": changes} | {k: v for k, v in extras.items() if v}
 
@@ -97,6 +132,19 @@ def _change_json(change: Change) -> dict[str, str | None]:
     if container == POD_LEVEL:
         del entry["container"]
     return entry
+
+
+def _resizes_json(resizes: Resizes) -> dict[str, Any]:
+    entry = resizes._asdict() | {
+        "earlier": [
+            [until, format_quantity(cpu, CPU), format_quantity(memory, MEMORY)]
+            for until, cpu, memory in resizes.earlier
+        ]
+    }
+    if resizes.open:
+        changes = [_change_json(each) for each in resizes.open.changes]
+        entry["open"] = resizes.open._asdict() | {"changes": changes}
+    return {key: value for key, value in entry.items() if value}
 
 
 def _withheld_json(withheld: Withheld) -> dict[str, str]:
@@ -131,12 +179,41 @@ class _ChangeEntry(_Entry):
         return Change(Field(self.container, side, resource), old, new, self.policy, self.why)
 
 
+_Time = Annotated[int, pydantic.Field(ge=0, lt=2**40)]
+
+
+class _ResizeEntry(pydantic.BaseModel):
+    direction: Direction
+    at: _Time
+    changes: list[_ChangeEntry] = pydantic.Field(min_length=1)
+
+    def as_resize(self) -> Resize:
+        changes = tuple(each.as_change() for each in self.changes)
+        for (container, side, resource), old, new, *_ in changes:
+            if not (container and old and new and side == "requests" and resource in (CPU, MEMORY)):
+                raise ValueError("it records a resize that podfit does not make")
+        return Resize(self.direction, self.at, changes)
+
+
+class _ResizesEntry(pydantic.BaseModel):
+    open: _ResizeEntry | None = None
+    made: dict[Direction, _Time] = {}
+    failed: dict[Direction, _Time] = {}
+    earlier: list[tuple[_Time, str, str]] = pydantic.Field([], max_length=MOST_EARLIER_SIZES)
+
+    def as_resizes(self) -> Resizes:
+        earlier = (EarlierSize(at, *map(_read_amount, sizes)) for at, *sizes in self.earlier)
+        opened = self.open.as_resize() if self.open else None
+        return Resizes(opened, self.made, self.failed, tuple(sorted(earlier)))
+
+
 class _Document(pydantic.BaseModel):
     v: Literal[1]
     changes: list[_ChangeEntry] = []
     withheld: list[_Entry] = []
     quota: list[QuotaCost] = []
     memo: dict[str, Mapping[str, str]] = {}
+    resizes: _ResizesEntry | None = None
 
 
 def read_record(text: str) -> Record:
@@ -144,6 +221,7 @@ def read_record(text: str) -> Record:
     try:
         read = _Document.model_validate_json(text)
         changes = [each.as_change() for each in read.changes if each.field != PRIORITY_FIELD]
+        resizes = read.resizes.as_resizes() if read.resizes else Resizes()
     except pydantic.ValidationError:
         raise BrokenRecordError(f"it is not JSON in format {FORMAT_VERSION}") from None
     except ValueError as error:
@@ -155,4 +233,5 @@ def read_record(text: str) -> Record:
         [Withheld(e.policy, e.why, e.field, e.container or None) for e in read.withheld],
         read.quota,
         read.memo,
+        resizes,
     )

@@ -16,10 +16,14 @@ from policies.core.record.annotation import (
     Record,
     read_record,
 )
-from policies.core.stored.status import RESIZE_PENDING, Status
-from policies.core.stored.trust import BOOST, taken_over
+from policies.core.record.resizes import BOOST, as_of
+from policies.core.stored.status import RESIZE_IN_PROGRESS, RESIZE_PENDING, Status
+from policies.core.stored.trust import taken_over
 from policies.core.systems import steps_of
 from policies.core.systems.system import Steps, StepsError
+
+# The API server names a writer in `managedFields` after its User-Agent.
+_OWN_MANAGER = "podfit"
 
 
 class Believed(NamedTuple):
@@ -110,6 +114,26 @@ class StoredPod:
             }
         )
 
+    @property
+    def is_being_resized(self) -> bool:
+        return any(map(self.status.condition, (RESIZE_PENDING, RESIZE_IN_PROGRESS)))
+
+    @property
+    def resize_refusal(self) -> str | None:
+        """The kubelet's reason, if it has put off a resize, refused it or failed at it."""
+        status = self.status
+        condition = status.condition(RESIZE_PENDING) or status.condition(RESIZE_IN_PROGRESS)
+        reason = condition.get("reason")
+        return f"{reason}: {condition.get('message', '')}" if reason else None
+
+    @property
+    def is_resized_by_others(self) -> bool:
+        """The record tells only of values that podfit has changed, and the API server of all."""
+        return bool(self.believed.taken_over) or any(
+            each.get("subresource") == "resize" and each.get("manager") != _OWN_MANAGER
+            for each in self.metadata.get("managedFields") or ()
+        )
+
     def change_by(self, policy: str, field: Field) -> Change | None:
         """The policy's change to this value, unless someone else has resized that since."""
         changes = () if field in self.believed.taken_over else self.applied
@@ -136,7 +160,7 @@ def believed_record(pod: Pod) -> Believed:
     if (text := pod.annotations.get(AUDIT_ANNOTATION if audited else RECORD_ANNOTATION)) is None:
         return Believed(Record())
     try:
-        record = read_record(text)
+        record = as_of(read_record(text), pod)
         return Believed(record, audited, taken_over(pod, record, audited=audited))
     except BrokenRecordError as error:
         return Believed(Record(), misfit=str(error))

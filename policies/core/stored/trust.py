@@ -7,10 +7,9 @@ from policies.core.model.pod import Pod
 from policies.core.model.quantity import CPU, GIB, MEMORY, ONE, format_quantity
 from policies.core.model.resources import POD_LEVEL, Field
 from policies.core.record.annotation import BrokenRecordError, Change, Record
+from policies.core.record.resizes import BOOST as BOOST
 from policies.core.text import quoted
 
-# The one policy whose changes are meant to end. Its name is part of the record's format.
-BOOST = "startup-boost"
 # Next to no node is larger, so a container that is said to have asked for more is not believed.
 _MOST_BELIEVED = {CPU: 512 * ONE, MEMORY: 8192 * GIB}
 

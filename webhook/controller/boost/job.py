@@ -12,11 +12,11 @@ from webhook.controller.boost.progress import StillBoosted
 from webhook.controller.boost.schedule import BOOSTED_LABEL, Boost, read_boost
 from webhook.controller.job import Job, Shared
 from webhook.controller.objects import CONFLICT, NOT_FOUND
+from webhook.controller.pod_writer import PodWriter
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
 
-_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _LONGEST_RETRY_SECONDS = 120
 # A kubelet takes a second or two, and looks at every pod again within 90 s.
 _KUBELET_SECONDS = 120
@@ -46,7 +46,7 @@ class BoostJob(Job):
     interval = 0.5
 
     def __init__(self, shared: Shared) -> None:
-        self._lease = shared.lease
+        self._writer = PodWriter(shared.lease)
         self._events = shared.events
         self._boosts = shared.pods.view(read_boost, {"labelSelector": BOOSTED_LABEL})
         # By pod UID.
@@ -93,7 +93,7 @@ class BoostJob(Job):
     def _resize(self, boost: Boost, whole: Object) -> None:
         if boost.requests_only:
             try:
-                self._patch(boost, "resize", {"spec": boost.requests_only})
+                self._writer.resize(boost.pod, boost.version, boost.requests_only)
             except ApiError as error:
                 # A LimitRange's maxLimitRequestRatio can forbid lowering the requests alone.
                 if error.status != HTTPStatus.FORBIDDEN:
@@ -102,7 +102,7 @@ class BoostJob(Job):
                 message = "The pod is still waiting for a node, so only its limits stay boosted"
                 self._events.note(boost.pod, "BoostReduced", message)
                 return
-        self._patch(boost, "resize", {"spec": whole})
+        self._writer.resize(boost.pod, boost.version, whole)
 
     def _wait_for_kubelet(self, boost: Boost, on_node: StillBoosted, attempt: _Attempt) -> None:
         now, cause = time.monotonic(), None
@@ -115,8 +115,7 @@ class BoostJob(Job):
             self._fail(boost, attempt, cause)
 
     def _finish(self, boost: Boost, cause: Boost) -> None:
-        # Through `status`, because the right to patch the pod itself would cover its images.
-        self._patch(boost, "status", {"metadata": {"labels": {BOOSTED_LABEL: None}}})
+        self._writer.set_metadata(boost.pod, boost.version, {"labels": {BOOSTED_LABEL: None}})
         metrics.BOOSTS_ENDED.labels(cause.reason).inc()
         log.info("boost ended", extra=fields(pod=str(boost.pod), reason=cause.reason))
         if cause.reason == "left-alone":
@@ -128,8 +127,3 @@ class BoostJob(Job):
         attempt.failure = cause
         metrics.note_failure("revert", "cannot end a boost", cause, pod=str(boost.pod))
         self._events.warn(boost.pod, "BoostRevertFailed", cause)
-
-    def _patch(self, boost: Boost, subresource: str, patch: Object) -> None:
-        metadata = patch.get("metadata", {}) | {"resourceVersion": boost.version}
-        path = f"{boost.pod.path}/{subresource}"
-        self._lease.write("PATCH", path, patch | {"metadata": metadata}, _STRATEGIC_PATCH)

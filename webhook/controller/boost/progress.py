@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from policies.core.record.annotation import Change
-from policies.core.stored.status import RESIZE_IN_PROGRESS, RESIZE_PENDING, Status
+from policies.core.stored.pod import StoredPod
+from policies.core.stored.status import RESIZE_IN_PROGRESS
 
 
 class StillBoosted(NamedTuple):
@@ -16,8 +17,9 @@ class StillBoosted(NamedTuple):
     refusal: str | None = None
 
 
-def still_boosted(status: Status, changes: list[Change]) -> StillBoosted | None:
+def still_boosted(stored: StoredPod, changes: list[Change]) -> StillBoosted | None:
     """None once the node holds nothing of the boost that made these changes."""
+    status = stored.status
     boosted = [
         field.container
         for field, old, *_ in changes
@@ -29,7 +31,4 @@ def still_boosted(status: Status, changes: list[Change]) -> StillBoosted | None:
     if status.finished or not (boosted or in_progress):
         return None
     running = bool(in_progress) or any(status.is_in(name, "running") for name in boosted)
-    condition = status.condition(RESIZE_PENDING) or in_progress
-    if reason := condition.get("reason"):
-        return StillBoosted(running, f"{reason}: {condition.get('message', '')}")
-    return StillBoosted(running)
+    return StillBoosted(running, stored.resize_refusal)

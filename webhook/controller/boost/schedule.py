@@ -11,6 +11,7 @@ from policies.startup_boost import StartupBoost, restarts_on_resize
 from webhook.cluster.api import Object
 from webhook.controller.boost.progress import StillBoosted, still_boosted
 from webhook.controller.objects import Ref, read_ref
+from webhook.controller.pod_writer import resize_spec
 
 BOOSTED_LABEL = f"{PREFIX}{StartupBoost.marker}"
 
@@ -54,7 +55,7 @@ def read_boost(stored: StoredPod) -> Boost | None:
     if not stored.status.is_started:
         message = f"The pod has waited {end.timeout_seconds}s for a node: {_sizes(changes)}"
         return _while_waiting(boost._replace(message=message), pod, boosted)
-    boost = boost._replace(on_node=still_boosted(stored.status, changes))
+    boost = boost._replace(on_node=still_boosted(stored, changes))
     if not end.is_timeout:
         return boost._replace(reason="ready", message=f"The pod has started: {_sizes(changes)}")
     message = f"The boost has timed out after {end.timeout_seconds}s: {_sizes(changes)}"
@@ -110,11 +111,4 @@ def _sizes(changes: list[Change]) -> str:
 
 
 def _resize_spec(pod: Pod, changes: list[Change]) -> Object | None:
-    resources: dict[str, Object] = {}
-    for (name, side, _), old, *_ in changes:
-        resources.setdefault(name, {})[side] = {CPU: format_quantity(old or 0, CPU)}
-    spec: Object = {}
-    for name, values in resources.items():
-        key = "containers" if pod.by_name[name].role == "app" else "initContainers"
-        spec.setdefault(key, []).append({"name": name, "resources": values})
-    return spec or None
+    return resize_spec(pod, {each.field: each.old for each in changes}) or None

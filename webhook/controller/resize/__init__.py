@@ -1,0 +1,1 @@
+"""The job that keeps running pods the right size, in place."""
