@@ -35,7 +35,7 @@ groups:
       - alert: PodfitResizesFailing
         expr: >-
           sum by (direction) (increase(podfit_resizes_total{job="podfit-controller", outcome=~"refused|taken-back|no-room"}[45m])) > 0
-        for: 2h
+        for: 1h
         labels: {severity: warning}
         annotations:
           summary: Resizes of running pods keep failing ({{ $labels.direction }}). The ResizeFailed events of their workloads say why.
