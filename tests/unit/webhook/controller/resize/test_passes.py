@@ -18,7 +18,7 @@ from webhook.measuring.pods import read_observed_pod
 
 WEB, USE = service(), {"app": (100, 200)}
 HISTORY = history_of(WEB, USE, replicas=3)
-WRITTEN, SIZED = ("1", "1Gi"), ("115m", "260Mi")
+WRITTEN, SIZED = ("1", "1Gi"), ("115m", "312Mi")
 TARGET = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 HPA = {
     "apiVersion": "autoscaling/v2",
@@ -71,7 +71,7 @@ def test_the_next_fifth_waits_while_the_last_is_unwell(trouble):
     [
         ({"age": 0}, WRITTEN),
         ({"use": None}, WRITTEN),
-        ({"use": ("500m", "400Mi")}, ("1", "520Mi")),
+        ({"use": ("500m", "400Mi")}, ("1", "552Mi")),
         ({"use": ("50m", "800Mi")}, ("115m", "1Gi")),
     ],
 )
@@ -87,7 +87,7 @@ def test_the_start_up_floor_goes_once_the_pod_runs():
     probed = service("web", container("app", "1/4", "1Gi/4Gi", livenessProbe={"exec": {}}))
     cluster = FakeCluster(HISTORY)
     (name,) = cluster.start(cluster.admitted(probed))
-    assert cluster.requests(name) == ("1", "260Mi")
+    assert cluster.requests(name) == ("1", "312Mi")
     cluster.run()
 
     assert cluster.requests(name) == SIZED
@@ -111,16 +111,16 @@ def test_memory_is_raised_at_once_and_cpu_after_fifteen_minutes_and_both_hold_an
 @pytest.mark.parametrize(
     ("labels", "objects", "resident", "expected"),
     [
-        ({}, [HISTORY], None, "2228Mi"),
+        ({}, [HISTORY], None, "2248Mi"),
         ({}, [HISTORY], "100Mi", "1Gi"),
-        ({}, [HISTORY], "1500Mi", "1703Mi"),
+        ({}, [HISTORY], "1500Mi", "1718Mi"),
         ({}, [], None, "1Gi"),
         ({"right-size.raise": "false"}, [HISTORY], None, "1Gi"),
         ({"right-size.memory-max": "1500Mi"}, [HISTORY], None, "1500Mi"),
-        ({"right-size.running": "false"}, [HISTORY], None, "260Mi"),
+        ({"right-size.running": "false"}, [HISTORY], None, "312Mi"),
         (
             {},
-            [HISTORY, quota({"requests.memory": "1Gi"}, {"requests.memory": "772Mi"})],
+            [HISTORY, quota({"requests.memory": "1Gi"}, {"requests.memory": "824Mi"})],
             None,
             "512Mi",
         ),
@@ -138,17 +138,17 @@ def test_how_far_a_raise_goes(labels, objects, resident, expected):
 def test_two_pods_do_not_get_the_same_room_on_a_node():
     cluster = FakeCluster(HISTORY)
     names = cluster.start(cluster.admitted(WEB), 2, use=("50m", "400Mi"))
-    cluster.node = Capacity(cluster.node.cpu, parse_quantity("820Mi"))
+    cluster.node = Capacity(cluster.node.cpu, parse_quantity("902Mi"))
     cluster.run(15)
 
-    assert [cluster.requests(name)[1] for name in names] == ["520Mi", "300Mi"]
+    assert [cluster.requests(name)[1] for name in names] == ["552Mi", "350Mi"]
 
 
 def test_a_deferred_raise_is_taken_back_after_five_minutes_and_not_tried_again_at_once():
     cluster, name = lowered()
     cluster.uses[name], cluster.kubelet_says = using("50m", "400Mi"), "Deferred"
     cluster.run(285)
-    assert cluster.requests(name)[1] == "520Mi"
+    assert cluster.requests(name)[1] == "552Mi"
     cluster.run(1500)
 
     assert cluster.requests(name) == SIZED
@@ -204,7 +204,7 @@ def test_harm_restores_every_replica_in_one_pass():
         ({"mode": "off", "no-such-setting": "1"}, [HISTORY], WRITTEN),
         ({"mode": "audit", **RIGHT_SIZE}, [HISTORY], WRITTEN),
         ({"right-size": "false"}, [HISTORY], WRITTEN),
-        ({"right-size.cpu": "false", **RIGHT_SIZE}, [HISTORY], ("1", "260Mi")),
+        ({"right-size.cpu": "false", **RIGHT_SIZE}, [HISTORY], ("1", "312Mi")),
         ({"right-size": "ture"}, [HISTORY], SIZED),
         ({"mode": "enforced", **RIGHT_SIZE}, [HISTORY], SIZED),
         (RIGHT_SIZE, [], SIZED),
