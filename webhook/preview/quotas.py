@@ -1,30 +1,17 @@
 """Quotas over many pods. The engine sees one pod at a time, and each may fit on its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from policies.core.apiserver.quotas import Allowance, Quota
+from policies.core.apiserver.quotas import Allowance
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine
 from policies.core.model.pod import Pod
 from policies.core.model.spare import SPARE
 from policies.core.model.workload import Workload
 from webhook.preview.sizes import readable
-
-
-def without_charge_of(pod: Pod, surroundings: Surroundings) -> Surroundings:
-    """The surroundings that a running pod's replacement meets, once its own share is free."""
-
-    def freed(quota: Quota) -> Quota:
-        charges = quota.charges(pod)
-        allowances = (a._replace(used=max(a.used - charges.get(a, 0), 0)) for a in quota.allowances)
-        return quota._replace(allowances=tuple(allowances))
-
-    if not surroundings.quotas:
-        return surroundings
-    return replace(surroundings, quotas=tuple(map(freed, surroundings.quotas)))
 
 
 class Replicas(NamedTuple):

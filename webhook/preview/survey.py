@@ -24,12 +24,12 @@ from webhook.cluster.prometheus import Prometheus
 from webhook.cluster.snapshot import Snapshot
 from webhook.preview.histories import with_histories
 from webhook.preview.installed import Installed
-from webhook.preview.quotas import without_charge_of
 from webhook.preview.sizes import is_resized, unscheduled
 from webhook.preview.surveyed import NamespaceState, SurveyedPod
 from webhook.preview.tally import tally_of
 from webhook.preview.trial import Trial
 from webhook.preview.usage import Usage
+from webhook.running.fitting import without_charge_of
 from webhook.runtime.progress import Progress
 
 _UNFINISHED_RESIZE = "a resize is refused or unfinished, so what the node still holds is counted"

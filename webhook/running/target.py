@@ -8,10 +8,12 @@ from typing import NamedTuple
 from policies.core.apiserver.resizing import resize_obstacle
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine, Outcome
+from policies.core.guard.operators import unknown_owner, why_left_to
 from policies.core.guard.owners import autoscalers_of
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Lookups
-from policies.core.model.pod import Container, Pod
+from policies.core.model.pod import Container
+from policies.core.model.pod_sets import ALL_POD_SETS
 from policies.core.model.quantity import CPU, LARGEST_EXACT, MEMORY
 from policies.core.model.resources import Field
 from policies.core.model.spare import is_opportunistic
@@ -23,6 +25,7 @@ from policies.right_size import RightSize
 from policies.right_size.learned import NO_HISTORY, Learned, history_key
 from policies.right_size.settings import RightSizeSettings
 from policies.startup_boost import StartupBoost, restarts_on_resize
+from webhook.accounting.replicas import unheeded_autoscalers
 from webhook.running.fitting import fitted
 
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
@@ -57,6 +60,8 @@ class Target(NamedTuple):
     aims: tuple[Aim, ...] = ()
     # Why a size that the pod should have waits for its replacement.
     waits: str = ""
+    # What right-size asks to have remembered with these sizes.
+    memo: tuple[tuple[str, str], ...] = ()
 
 
 def differs(held: int, amount: int) -> bool:
@@ -87,6 +92,7 @@ class _Judgement:
         self._stored, self._engine, self._around = stored, engine, around
         # As its replacement would come: with no node.
         self._written = replace(stored.written, spec={**stored.pod.spec, "nodeName": None})
+        self._lookups = Lookups(around.namespace, around.providers)
         self._settings = engine.settings_of(self._written, around)
 
     def target(self) -> Target:
@@ -95,7 +101,10 @@ class _Judgement:
             return Target()
         if not (self._settings.policies or self._stored.applied):
             return Target()
-        if not all(each.is_known for each in self._autoscalers):
+        pod_sets = self._lookups.get(ALL_POD_SETS) or ()
+        if not all(each.is_known for each in self._autoscalers) or not all(
+            each.is_known for each in pod_sets
+        ):
             return Target()
         aims = list(self._aims())
         if not aims or self._outcome.failures:
@@ -114,6 +123,7 @@ class _Judgement:
                 for aim in possible
             ),
             next((obstacles[each.field] for each in wanted if each.field in obstacles), ""),
+            tuple(self._outcome.record.memos.get(RightSize.name, {}).items()),
         )
 
     def _why_left(self) -> str | None:
@@ -122,6 +132,8 @@ class _Judgement:
             return f"its record cannot be used: {stored.believed.misfit}"
         if stored.is_resized_by_others:
             return "somebody else has resized it"
+        if not self._settings.names_owner and (kind := unknown_owner(pod)):
+            return why_left_to(kind)
         if is_opportunistic(pod):
             return "it runs in spare capacity"
         if pod.priority.value >= _CRITICAL_PRIORITY:
@@ -170,8 +182,7 @@ class _Judgement:
         field, written = stay.field, stay.written
         limit = self._stored.pod.by_name[field.container].limit(field.resource) or LARGEST_EXACT
         if self._learned.why_unusable(service=True):
-            # Only right-size keeps to an HPA's bounds, so another policy's cut is from before it.
-            if stay.is_scaled and self._changed_by.get(field, set()) - {RightSize.name}:
+            if stay.is_scaled and unheeded_autoscalers(self._stored, self._autoscalers):
                 return self._restoring(stay)
             return stay._replace(ceiling=min(written, limit))
         most = (settings.cpu_max if field.resource == CPU else settings.memory_max) or LARGEST_EXACT
@@ -243,7 +254,6 @@ class _Judgement:
 
     @cached_property
     def _learned(self) -> Learned:
-        grouped: Pod = self._engine.grouped(self._written, self._around)
-        lookups = Lookups(self._around.namespace, self._around.providers)
-        (learned,) = lookups.get(history_key(grouped)) or (NO_HISTORY,)
+        grouped = self._engine.grouped(self._written, self._around)
+        (learned,) = self._lookups.get(history_key(grouped)) or (NO_HISTORY,)
         return learned

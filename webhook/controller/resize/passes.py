@@ -103,11 +103,14 @@ class Passes:
         if known and known.basis == basis and now < known.expires_at:
             return known
         target = Target()
-        if around := self._world.around(pod):
-            target = _shared(target_of(stored := pod.unpacked(), self._world.engine, around))
-            if target.waits and not self._dry_run and not (known and known.target.waits):
-                message = f"Its requests stay until it is replaced, as {target.waits}"
-                self._resizer.tell(stored, "Normal", "ResizeAwaitsRestart", message)
+        try:
+            if around := self._world.around(pod):
+                target = _shared(target_of(pod.unpacked(), self._world.engine, around))
+        except ValueError as error:
+            metrics.note_failure("resize", "cannot read a pod", error, pod=_name(pod))
+        if target.waits and not self._dry_run and not (known and known.target.waits):
+            message = f"Its requests stay until it is replaced, as {target.waits}"
+            self._resizer.tell(pod.unpacked(), "Normal", "ResizeAwaitsRestart", message)
         # Spread out, so that the pods of a cluster do not all fall due in one pass.
         lifetime = self._times.hour * (1 + hash(pod.uid) % 100 / 100) / 2
         return _Known(target, basis, now + lifetime)
@@ -157,8 +160,7 @@ class Passes:
             if error.status not in (CONFLICT, NOT_FOUND, *REFUSALS):
                 raise
             if error.status in REFUSALS:
-                name = f"{pod.namespace}/{pod.name}"
-                metrics.note_failure("resize", "cannot resize a pod", error, pod=name)
+                metrics.note_failure("resize", "cannot resize a pod", error, pod=_name(pod))
                 self._rest(pod, direction, self._times.patience)
         self._world.pause()
         return True
@@ -193,7 +195,7 @@ class Passes:
         elif self._dry_run:
             self._rest(pod, direction, self._times.between_cuts)
             metrics.RESIZES.labels(direction, "dry-run").inc()
-            about = fields(pod=f"{pod.namespace}/{pod.name}", detail=described(resize.changes))
+            about = fields(pod=_name(pod), detail=described(resize.changes))
             log.info("would resize", extra=about)
         else:
             pacer.note(pod, direction)
@@ -201,7 +203,7 @@ class Passes:
             requested[pod.node] += (requests_of(after) - pod.held).at_least(NOTHING)
             if any(each.field.resource == CPU for each in resize.changes):
                 self._cpu_above_since.pop(pod.uid, None)
-            self._resizer.begin(stored, resize)
+            self._resizer.begin(stored, resize, dict(target.memo))
         return True
 
     def _with_room(
@@ -224,6 +226,10 @@ class Passes:
             if changes:
                 return Resize(move.direction, int(self._world.now()), changes)
         return next(iter(obstacles.values())).why
+
+
+def _name(pod: RunningPod) -> str:
+    return f"{pod.namespace}/{pod.name}"
 
 
 @lru_cache(maxsize=4096)

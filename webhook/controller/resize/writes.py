@@ -1,7 +1,7 @@
 """One resize from start to end: open it in the record, send it, and close it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from policies.core.model.quantity import format_quantity
@@ -16,6 +16,7 @@ from policies.core.record.annotation import (
 from policies.core.record.resizes import closed, completed, opened
 from policies.core.stored.owner import event_target
 from policies.core.stored.pod import StoredPod
+from policies.right_size import RightSize
 from webhook.accounting.footprint import requests_of
 from webhook.cluster.api import ApiError, Object
 from webhook.controller import metrics
@@ -57,9 +58,11 @@ class Resizer:
             pods.append(self._written[pod.uid].pod if pod.uid in self._written else pod)
         return pods
 
-    def begin(self, stored: StoredPod, resize: Resize) -> None:
-        """Raises ApiError."""
+    def begin(self, stored: StoredPod, resize: Resize, memo: Mapping[str, str]) -> None:
+        """`memo` has the peaks by which the new sizes suit an HPA. Raises ApiError."""
         record = opened(Record() if stored.believed.audited else stored.believed.record, resize)
+        if memo:
+            record.memos = {**record.memos, RightSize.name: memo}
         annotations = {**stored.pod.annotations, RECORD_ANNOTATION: record.dumps()}
         # If no answer comes, the resize counts as open until a later write has closed it.
         assumed = {**stored.manifest, "metadata": {**stored.metadata, "annotations": annotations}}

@@ -19,8 +19,8 @@ from webhook.preview.autoscalers import shifts
 from webhook.preview.manifests.admission import as_sent
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.templates import Template
-from webhook.preview.quotas import without_charge_of
 from webhook.preview.sizes import differences, is_resized
+from webhook.running.fitting import without_charge_of
 
 _STALE_RECORD = (
     f"its template has the annotation {RECORD_ANNOTATION}, from which podfit restores earlier "

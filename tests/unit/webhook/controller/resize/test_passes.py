@@ -3,15 +3,17 @@ import json
 import pytest
 
 from policies import parse_quantity
+from policies.core.model.autoscalers import read_autoscaler
 from policies.core.model.capacity import Capacity
 from policies.core.stored.pod import StoredPod
 from policies.right_size.stored import Harm
 from tests.support.builders import container, limit_range, quota, record_of, sizes
-from tests.support.lifetimes import labelled, stamp
+from tests.support.lifetimes import labelled, owned_by, stamp
 from tests.support.offline import admit
 from tests.support.running import RIGHT_SIZE, FakeCluster, service, using
 from tests.support.usage import history_of, oom_killed
 from webhook.accounting.ledger import Ledger, Line
+from webhook.accounting.replicas import unheeded_autoscalers
 from webhook.accounting.reservation import read_reservation
 from webhook.measuring.harm import HarmWatch
 from webhook.measuring.pods import read_observed_pod
@@ -171,6 +173,7 @@ def test_under_an_hpa_a_raise_ends_at_the_written_request_and_is_never_left_defe
     ("before", "now", "history", "expected"),
     [
         (RIGHT_SIZE, RIGHT_SIZE, [HISTORY], "413m"),
+        (RIGHT_SIZE, RIGHT_SIZE, [], "1"),
         ({"overcommit.cpu": "25"}, {"overcommit.cpu": "25"}, [], "1"),
         ({"overcommit.cpu": "25"}, {"overcommit.cpu": "25", **RIGHT_SIZE}, [], "1"),
         ({"overcommit.cpu": "25"}, {"overcommit.cpu": "25", "keep-autoscaled": "false"}, [], None),
@@ -185,6 +188,8 @@ def test_a_pod_sized_before_its_hpa_is_brought_within_its_bounds(before, now, hi
 
     assert held in ("115m", "250m")
     assert cluster.requests(name)[0] == (expected or held)
+    if expected:
+        assert not unheeded_autoscalers(StoredPod(cluster.pods[name]), [read_autoscaler(HPA)])
 
 
 def test_harm_restores_every_replica_in_one_pass():
@@ -255,6 +260,7 @@ RESTARTS = [{"resourceName": r, "restartPolicy": "RestartContainer"} for r in ("
             "LimitRange",
         ),
         (WEB, [VPA], None),
+        (owned_by(WEB, "StrimziPodSet", "web", "core.strimzi.io/v1"), [], None),
         (service(annotations={"skip-containers": "app"}), [], None),
         (service(restartPolicy="Never"), [], None),
         (labelled(WEB, {"podfit.io/boosted": "true"}), [], None),
