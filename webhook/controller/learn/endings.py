@@ -1,7 +1,6 @@
 """Two loops: one notices ends and harm, and the other waits for the source to be read."""
 
 import threading
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -25,7 +24,8 @@ _NOTICE_SECONDS = 3
 _RECENT_SECONDS = 600
 _LONGEST_RETRY_INTERVALS = 20
 _GIVE_UP_SECONDS = DAY
-_MOST_PER_PASS = 1000
+# A pass is never cut short, which would waste what was read. So new runs wait for this many.
+_MOST_PER_PASS = 200
 
 
 def update_of(pod: ObservedPod, observations: Iterable[Observation] = ()) -> Update:
@@ -65,7 +65,7 @@ class ReadingJob(Job):
         """What waits is kept, since storing a run that another leader has stored is harmless."""
 
     def step(self) -> None:
-        now, deadline = self._now(), time.monotonic() + 2 * self._retry_unit
+        now = self._now()
         with self._lock:
             due = [each for each in self._unread.values() if each.due_at <= now]
         # The latest first, so that a backlog after a restart holds up no new run.
@@ -81,8 +81,6 @@ class ReadingJob(Job):
                 is_done = not use.again_at or now > unread.noticed_at + _GIVE_UP_SECONDS
                 if is_done and self._unread.get(use.pod.id) is unread:
                     del self._unread[use.pod.id]
-            if time.monotonic() > deadline:
-                return
 
     def _store_run(self, use: RunUse, now: float) -> None:
         pod, update = use.pod, update_of(use.pod, observe_run(use, now))
