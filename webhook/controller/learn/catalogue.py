@@ -16,6 +16,9 @@ from webhook.measuring.pods import WorkloadKey
 MAX_PER_NAMESPACE = 1000
 # A history with this many runs or days can size pods, and is not dropped while it is in use.
 _USEFUL, _IN_USE_DAYS = 3, 7
+# One that was dropped and came back is spared for this long after each use. Otherwise workloads
+# that take turns would each push out the next, and none would ever be learned.
+_SPARED_DAYS = 2
 _NAMES_REMEMBERED = 20_000
 _ID_OF_A_RUN = re.compile(r"^\d+ ([0-9a-f]{12}) ", re.MULTILINE)
 
@@ -64,7 +67,7 @@ class Catalogue:
         self.watch = Watched(api, ALL_HISTORIES, lambda manifest: read_entry(manifest, api.now()))
         # By namespace, the names that exist, which the watch shows only a moment later.
         self.names: dict[str, set[str]] = defaultdict(set)
-        # By namespace and name: when somebody deleted a history, and those dropped to make room.
+        # By namespace and name: when somebody deleted a history, and when the controller did.
         self._forgotten: dict[tuple[str, str], float] = {}
         self._dropped: dict[tuple[str, str], float] = {}
 
@@ -89,12 +92,12 @@ class Catalogue:
 
     def least_useful(self, namespace: str) -> str | None:
         """A name that was dropped and came back is a real workload, however little it has yet."""
-        in_use_since, names = self._now() - _IN_USE_DAYS * DAY, self.names[namespace]
-        candidates = (
-            (entry.evidence > 1 or (namespace, name) in self._dropped, entry.updated, name)
-            for name, entry in self.watch.by_name(namespace).items()
-            if name in names and (entry.evidence < _USEFUL or entry.updated < in_use_since)
-        )
+        now, names, candidates = self._now(), self.names[namespace], []
+        for name, entry in self.watch.by_name(namespace).items():
+            came_back = (namespace, name) in self._dropped
+            days = _IN_USE_DAYS if entry.evidence >= _USEFUL else _SPARED_DAYS if came_back else 0
+            if name in names and not (days and entry.updated >= now - days * DAY):
+                candidates.append((entry.evidence > 1 or came_back, entry.updated, name))
         return min(candidates, default=(0, 0, None))[2]
 
     def note_dropping(self, namespace: str, name: str) -> None:

@@ -127,7 +127,7 @@ class HistoryStore(Job):
             return
         if is_expired(read_entry(old, self._api.now()), self._api.now()):
             unchanged = {"preconditions": {"resourceVersion": old["metadata"]["resourceVersion"]}}
-            self._lease.write("DELETE", _path(update.namespace, update.name), unchanged)
+            self._drop(update.namespace, update.name, unchanged)
 
     def _write(self, update: Update, now: float) -> None:
         namespace, name = update.namespace, update.name
@@ -168,14 +168,18 @@ class HistoryStore(Job):
             return True
         if (dropped := self.catalogue.least_useful(namespace)) is None:
             return False
-        self.catalogue.note_dropping(namespace, dropped)
-        try:
-            self._lease.write("DELETE", _path(namespace, dropped), {})
-        except ApiError as error:
-            if error.status != NOT_FOUND:
-                self.catalogue.names[namespace].add(dropped)
-                raise
+        self._drop(namespace, dropped, {})
         return True
+
+    def _drop(self, namespace: str, name: str, options: Object) -> None:
+        """Unlike a deletion by somebody else, this does not have the workload's past forgotten."""
+        self.catalogue.note_dropping(namespace, name)
+        try:
+            self._lease.write("DELETE", _path(namespace, name), options)
+        except (ApiError, LeaseLostError) as error:
+            if isinstance(error, LeaseLostError) or error.status != NOT_FOUND:
+                self.catalogue.names[namespace].add(name)
+                raise
 
     def _tell_of(self, harm: Harm, update: Update) -> None:
         until = f"for {ROLLED_BACK_DAYS} days" if harm.service else "for its next 100 runs"

@@ -117,3 +117,22 @@ def test_a_workload_takes_over_the_history_that_went_by_its_owners_name(server):
     server.run("AirflowTask/etl/build", former_workload="Task/build")
 
     assert server.runs()["AirflowTask/etl/build"] == 4
+
+
+def test_more_workloads_than_there_is_room_for_do_not_push_each_other_out_for_ever(server):
+    for _night in range(6):
+        server.time += DAY
+        for name in range(12):
+            server.run(f"CronJob/{name}")
+
+    assert [runs >= 3 for runs in server.runs().values()] == [True] * 10
+
+
+def test_a_history_that_expires_is_not_taken_for_one_that_somebody_wants_forgotten(server):
+    server.run("CronJob/rare")
+    server.time += 36 * DAY
+
+    server.store.step()
+
+    assert server.runs() == {}
+    assert not server.store.catalogue.forgotten_at(("team", "CronJob/rare"))
