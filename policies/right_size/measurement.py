@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple, cast
 # `exact` covers the peaks between samples too. `partial` is a lower bound: the run failed, or a
 # part of it was not seen. `brief` is a step or init container that ended too soon to be sampled.
 Quality = Literal["sampled", "exact", "partial", "brief"]
+# The kubelet refreshes its figures every 10 to 20 s, so a sample of a shorter turn may predate it.
+BRIEF_SECONDS = 20
 
 _NAMED = ("floor", "limit", "resident", "start", "total")
 _LARGEST_NUMBER = 10**9 - 1

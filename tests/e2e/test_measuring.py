@@ -14,7 +14,7 @@ from policies.right_size.series import Subject
 from tests.harness.prometheus import Prometheus as Server
 from tests.support.builders import container, pod
 from tests.support.lifetimes import labelled, owned_by
-from tests.support.usage import ended, observed, running, scraped, status_with
+from tests.support.usage import ended, observed, oom_killed, running, scraped, status_with
 from webhook.cluster.prometheus import (
     MAX_QUERY_BYTES,
     PartialAnswerError,
@@ -288,3 +288,16 @@ def test_prometheus_sums_up_a_long_run(server):
 
     assert found["fortnight"] == [(900, "sampled"), (pytest.approx(100, abs=1), "sampled")]
     assert prometheus.samples < 1000
+
+
+@pytest.mark.parametrize(
+    ("failure", "start"),
+    [(ended(RUN[0], RUN[1], 1), RUN[1] + 300), (oom_killed(RUN[0] - 60, RUN[0] - 30), RUN[0])],
+    ids=["in the attempt that failed", "in the attempt after a kill"],
+)
+def test_the_peak_of_a_run_that_restarted_is_that_of_all_its_attempts(server, failure, start):
+    status = status_with(JOB, ended(start, start + 600))
+    status["containerStatuses"][0] |= {"restartCount": 1, "lastState": failure}
+    retried = observed(JOB, status, RUN[0] - 60, name="plain")
+
+    assert measured(Watched(server), retried)["plain"][0] == (200, "partial")

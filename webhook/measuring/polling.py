@@ -117,7 +117,8 @@ class PollingSource:
             if use is None or (life.end and sample.at > life.end + 1):
                 continue
             # A step that waits keeps only its latest sample, or the wait would thin out its work.
-            track = (run.tracks.get(container.name) if life.start else None) or Track(sample.at)
+            earlier = run.tracks.get(container.name) if life.start or life.restarts else None
+            track = earlier or Track(sample.at)
             track.add(sample.at, sample.window, use.cpu, in_mib(use.memory))
             run.tracks[container.name] = track
 

@@ -9,9 +9,10 @@ from functools import partial
 
 from policies.core.stored.lives import Life
 from policies.right_size.estimator import DAY
+from policies.right_size.measurement import BRIEF_SECONDS
 from webhook.cluster.prometheus import Prometheus, RefusedError, escape
 from webhook.measuring import promql
-from webhook.measuring.evidence import BRIEF_SECONDS, concluded
+from webhook.measuring.evidence import concluded
 from webhook.measuring.pods import ObservedPod
 from webhook.measuring.promql import CPU_SERIES, MEMORY_SERIES, MIB_BYTES, ContainerKey, Reader
 from webhook.measuring.source import OnFailure, RunUse, Sample, Samples
@@ -65,13 +66,17 @@ def _most(pods: Sequence[ObservedPod]) -> int:
 def _span(pod: ObservedPod, now: float) -> tuple[float, float]:
     ends = [min(_end(life) or now, now) for _, life in concluded(pod)] or [now]
     start = min([life.start or math.inf for _, life in concluded(pod)] + ends)
-    if any(life.shortage for life in pod.lives):
-        start = min(start, max(pod.created, min(ends) - _BEFORE_A_KILL_SECONDS))
+    if kills := [life.shortage.at or now for life in pod.lives if life.shortage]:
+        start = min(start, max(pod.created, min(kills) - _BEFORE_A_KILL_SECONDS))
+    if not pod.service and any(life.restarts for life in pod.lives):
+        # An attempt that failed may have had the peak.
+        start = min(start, pod.created)
     return max(start, max(ends) - _LONGEST_RANGE_SECONDS), max(ends)
 
 
 def _end(life: Life) -> float | None:
-    return life.shortage.at if life.shortage else life.end
+    """A container that was killed may have started again, and ended later."""
+    return life.end or (life.shortage.at if life.shortage else None)
 
 
 def _step(seconds: float) -> int:

@@ -42,7 +42,7 @@ class Track:
         self._values += new
 
     def samples(self, interval: float) -> Samples:
-        values = self._values
+        values = self._values[:]
         times = [self._origin + offset for offset in values[::_WIDTH]]
         windows = values[1::_WIDTH]
         cpu = list(map(Sample, times, windows, values[2::_WIDTH]))
@@ -53,11 +53,13 @@ class Track:
         return Samples(cpu, memory, usual, has_gap=self._longest_gap > usual)
 
     def _thin(self) -> None:
-        old, self._values = self._values, array("f")
+        """Another thread may be reading the samples, so they are replaced all at once."""
+        old, thinned = self._values, array("f")
         for first in range(0, len(old), 2 * _WIDTH):
             second = old[first + _WIDTH : first + 2 * _WIDTH]
             second[3] = max(second[3], old[first + 3])
-            self._values += second
+            thinned += second
+        self._values = thinned
         self._stride *= 2
 
 

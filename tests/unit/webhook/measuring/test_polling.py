@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from tests.support.builders import tekton_pod
+from tests.support.builders import container, pod, tekton_pod
 from tests.support.usage import ended, observed, running, stamp, status_with
 from webhook.cluster.api import ApiError
 from webhook.measuring.evidence import observe_run
@@ -57,3 +57,28 @@ def test_namespaces_that_always_fail_do_not_keep_the_others_from_being_polled():
         list(source.measure([run._replace(namespace=name, id=name) for name in names], now))
 
     assert polled == [1045, 1060, 1075]
+
+
+def test_a_container_that_waits_to_restart_keeps_the_peak_of_the_attempt_that_failed():
+    job = pod(container("app", "1", "4Gi"), restartPolicy="OnFailure")
+
+    def after_a_failure(state):
+        status = status_with(job, state)
+        status["containerStatuses"][0] |= {"restartCount": 1, "lastState": ended(START, 1020, 1)}
+        return observed(job, status)
+
+    def get(*_, **__):
+        usage = {"cpu": "100m", "memory": "3800Mi" if now == 1015 else "200Mi"}
+        item = {"metadata": {"name": "pod"}, "timestamp": stamp(now), "window": "15s"}
+        return {"items": [item | {"containers": [{"name": "app", "usage": usage}]}]}
+
+    source = PollingSource(SimpleNamespace(get=get), None, 15, failed=lambda *_: None)
+    for now, seen in (
+        (1015, observed(job, status_with(job, running(START)))),
+        (1030, after_a_failure({"waiting": {}})),
+        (1060, after_a_failure(running(1040))),
+    ):
+        list(source.measure([seen], now))
+    use = next(source.look_back([after_a_failure(ended(1040, 1070))], 1070))
+
+    assert observe_run(use, 1070)[0].measurement.used == 3800
