@@ -43,7 +43,8 @@ class HarmWatch:
         self._restarts = {key: seen for key, seen in self._restarts.items() if key[0] in ids}
 
     def _restarts_often(self, pod: ObservedPod, container: str, life: Life) -> bool:
-        if not life.restarts:
+        # Restarts with no time may be months old.
+        if not life.restarts or not life.restarted_at:
             return False
         # The first restart came no earlier than the pod.
         first = deque([(1, float(pod.created))], maxlen=_RESTARTS + 1)

@@ -88,12 +88,14 @@ class ObservedPod(NamedTuple):
         """A container's end is judged when it is first seen. A later deletion cancels nothing."""
         if not any(life.end for life in earlier.lives) or earlier.allotments != self.allotments:
             return self
-        lives = (
-            old
-            if old.end and old.end == new.end and not new.shortage and not old.incomplete
-            else new
-            for old, new in zip(earlier.lives, self.lives, strict=True)
-        )
+
+        def stands(old: Life, new: Life) -> bool:
+            # Until the pod has ended, its status may yet show an eviction, or excuse a signal.
+            is_final = earlier.phase == "ended" or not (new.shortage or old.incomplete)
+            return bool(old.end) and old.end == new.end and is_final
+
+        pairs = zip(earlier.lives, self.lives, strict=True)
+        lives = (old if stands(old, new) else new for old, new in pairs)
         return self._replace(lives=tuple(lives))
 
     def gone_at(self, now: float) -> "ObservedPod":

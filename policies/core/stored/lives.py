@@ -40,7 +40,8 @@ class Life(NamedTuple):
     # Whether its work failed, or was cut short.
     incomplete: bool = False
     shortage: Shortage | None = None
-    # How often it has restarted, other than to be stopped, and when it last ended for that.
+    # How often it has ended to start again, other than to be stopped, and when it last did. The
+    # time is 0 once the kubelet has lost that container.
     restarts: int = 0
     restarted_at: float = 0
     # Since when a container of a service has not been ready.
@@ -79,22 +80,30 @@ def _read_life(stored: StoredPod, container: Container) -> Life:
     status, name = stored.status, container.name
     ended, earlier = status.state(name, "terminated"), status.state(name, "terminated", "lastState")
     kills = (_kill(stored, container, each) for each in (ended, earlier))
+    restarted_at = usable_time(earlier, "finishedAt") or 0
+    # The kubelet counts a restart only after its back-off.
+    backs_off = bool(restarted_at) and status.is_in(name, "waiting")
     life = Life(
         start=usable_time(ended or status.state(name, "running"), "startedAt"),
         end=usable_time(ended, "finishedAt"),
-        incomplete=not _completes(stored, container),
+        incomplete=not _completes(stored, name) or _follows_a_failure(stored, container),
         shortage=_eviction(stored, name) or next(filter(None, kills), None),
-        restarts=status.containers[name].get("restartCount") or 0,
-        restarted_at=usable_time(earlier, "finishedAt") or 0,
+        restarts=(status.containers[name].get("restartCount") or 0) + backs_off,
+        restarted_at=restarted_at,
     )
     if is_service(stored.pod):
         ready = container.role == "init" or status.containers[name].get("ready")
         return life if ready else life._replace(unready_since=status.unready_since)
-    if life.restarts and life.start and _outlived_the_work(stored, container, life.start):
+    has_restarted = stored.steps.containers and life.restarts
+    if has_restarted and life.start and _outlived_the_work(stored, container, life.start):
         # Tekton stops a sidecar by swapping its image, and the status then shows only the stand-in.
-        work = (status.state(each, "terminated") for each in _main_work(stored, container))
-        start = min(filter(None, (usable_time(each, "startedAt") for each in work)), default=None)
-        return life._replace(start=start, restarts=life.restarts - 1)
+        work = _main_work(stored, container)
+        starts = (usable_time(status.state(each, "terminated"), "startedAt") for each in work)
+        return life._replace(
+            start=min(filter(None, starts), default=None),
+            incomplete=not all(_completes(stored, each) for each in work),
+            restarts=life.restarts - 1,
+        )
     return life
 
 
@@ -120,9 +129,20 @@ def _outlived_the_work(stored: StoredPod, container: Container, at: float) -> bo
     return bool(done) and (all(done) if stored.steps.containers else any(done))
 
 
-def _completes(stored: StoredPod, container: Container) -> bool:
+def _follows_a_failure(stored: StoredPod, container: Container) -> bool:
+    """Whether what it serves had failed when it ended. A signal may just have stopped a sidecar."""
+    end = usable_time(stored.status.state(container.name, "terminated"), "finishedAt") or 0
+    endings = (stored.status.state(each, "terminated") for each in _main_work(stored, container))
+    return any(
+        each["exitCode"] not in (0, _KILLED, _TERMINATED) or each.get("reason") == "OOMKilled"
+        for each in endings
+        if (usable_time(each, "finishedAt") or math.inf) <= end
+    )
+
+
+def _completes(stored: StoredPod, name: str) -> bool:
     """Whether it has done its work, or still may."""
-    status, ended = stored.status, stored.status.state(container.name, "terminated")
+    status, ended = stored.status, stored.status.state(name, "terminated")
     code, end = ended.get("exitCode"), usable_time(ended, "finishedAt") or 0
     if status.deleted_at is not None and ends_when_deleted(stored):
         return code in (None, 0, _KILLED, _TERMINATED)

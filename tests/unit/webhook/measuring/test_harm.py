@@ -74,3 +74,38 @@ def test_three_restarts_within_an_hour_are_harm(restarts, expected):
         found.append([each.cause for each in watch.harm_in(observed(manifest, status), NOW)])
 
     assert found == [["restarts"] if each else [] for each in expected]
+
+
+def restarted(manifest, count, state, last_state):
+    status = status_with(manifest, state)
+    status["containerStatuses"][0] |= {"restartCount": count, "lastState": last_state}
+    return observed(manifest, status, created=1)
+
+
+@pytest.mark.parametrize(
+    "lost", [{}, {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}]
+)
+def test_old_restarts_whose_time_the_kubelet_has_lost_are_no_harm(lost):
+    assert list(HarmWatch().harm_in(restarted(lowered(WEB), 5, running(10), lost), NOW)) == []
+
+
+def test_a_crash_counts_once_though_it_is_seen_before_and_after_its_back_off():
+    manifest, watch, found = lowered(WEB), HarmWatch(), []
+    for count, at in enumerate((9000, 9100, 9200), 7):
+        waits = restarted(manifest, count, {"waiting": {}}, ended(0, at, 1))
+        runs = restarted(manifest, count + 1, running(at + 10), ended(0, at, 1))
+        found += [any(watch.harm_in(each, NOW)) for each in (waits, runs)]
+
+    assert found == [False, False, False, False, True, True]
+
+
+def test_a_slow_clean_up_does_not_turn_the_kill_that_ended_a_deletion_into_harm():
+    """The kubelet's last delete overwrites the time of the first."""
+    manifest = lowered(WEB)
+    status = status_with(manifest, ended(10, 1030, 137, reason="Error"))
+    first, last = (
+        observed(manifest, status, deletionTimestamp=stamp(at), deletionGracePeriodSeconds=grace)
+        for at, grace in ((1030, 30), (1300, 0))
+    )
+
+    assert list(HarmWatch().harm_in(last.after(first), NOW)) == []
