@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from policies.right_size.measurement import Measurement, Quality
+from policies.right_size.measurement import BRIEF_SECONDS, Measurement, Quality
 
 DAY = 86400
 RUNS_KEPT = 100
@@ -171,8 +171,11 @@ def _peak_of(measurements: Sequence[Measurement]) -> Need:
 
 
 def _brief(runs: Sequence[Measurement]) -> int:
-    qualities = [run.quality for run in runs]
-    return 0 if "partial" in qualities else qualities.count("brief")
+    """A run that failed at once says nothing of how long the work takes."""
+    lower_bounds = (run for run in runs if run.quality == "partial")
+    if any(run.seconds >= BRIEF_SECONDS or run.floor for run in lower_bounds):
+        return 0
+    return sum(run.quality == "brief" for run in runs)
 
 
 def _total(days: Sequence[Measurement], whole: Sequence[Measurement]) -> int:

@@ -14,14 +14,12 @@ from policies.core.stored.lives import Life, Shortage
 from policies.right_size import estimator
 from policies.right_size.estimator import CPU_SHARE, DAY, cpu_wanted, percentile
 from policies.right_size.history import Observation
-from policies.right_size.measurement import Measurement, Quality
+from policies.right_size.measurement import BRIEF_SECONDS, Measurement, Quality
 from policies.right_size.series import Subject
 from policies.right_size.stored import CLOCK_SLACK_SECONDS
 from webhook.measuring.pods import Allotment, ObservedPod
 from webhook.measuring.source import DayUse, RunUse, Sample, Samples, ServiceUse
 
-# The kubelet refreshes its figures every 10 to 20 s, so a sample of a shorter turn may predate it.
-BRIEF_SECONDS = 20
 # An OOM kill below this share of the limit was probably the node's, and not the limit's.
 _KILLED_BY_THE_LIMIT = 0.5
 # A raised limit is kept while runs use this share of the limit that they would have had.
@@ -106,7 +104,7 @@ def _observe_life(
     peak = math.ceil(max(peaks)) or None
     base = Measurement(int(end), measurement_id(pod, life), max(round(end - start), 1), peak)
     if life.shortage:
-        floor, limit = _after_shortage(container, life.shortage, peak, use.samples is not None)
+        floor, limit = _after_shortage(container, life.shortage, peak, use.is_whole)
         lower_bound = base._replace(seconds=0, quality="partial", floor=floor, limit=limit)
         yield _observation(pod, container, MEMORY, lower_bound)
         return
@@ -117,7 +115,7 @@ def _observe_life(
     for resource in (MEMORY,) if pod.opportunistic else (MEMORY, CPU):
         quality: Quality = "partial"
         if container.role != "other" and end - start < BRIEF_SECONDS:
-            quality = "brief"
+            quality = "partial" if life.incomplete else "brief"
         elif is_whole and resource == MEMORY:
             quality = "sampled" if samples.mark is None else "exact"
         elif is_whole and cpu and cpu[-1].at >= (start + end) / 2:

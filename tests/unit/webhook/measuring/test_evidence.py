@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from policies.right_size.history import History
 from tests.support.builders import container, pod, priority_class, tekton_pod
 from tests.support.offline import admit
 from tests.support.usage import (
@@ -12,6 +13,7 @@ from tests.support.usage import (
     observed,
     oom_killed,
     running,
+    series_of,
     stamp,
     status_with,
 )
@@ -344,3 +346,78 @@ def test_a_run_that_right_size_did_not_size_gets_no_verdict():
     run = observed(JOB, status_with(JOB, oom_killed(1000, 1100)))
 
     assert is_under_sized(run, measure(run)) is None
+
+
+def test_a_cancelled_run_stays_cancelled_however_late_the_kubelets_last_delete_comes():
+    owner = {"ownerReferences": [{"kind": "Job", "name": "report", "controller": True}]}
+    status = status_with(JOB, ended(1000, 1300))
+    first, last = (
+        observed(
+            JOB, status, deletionTimestamp=stamp(at), deletionGracePeriodSeconds=grace, **owner
+        )
+        for at, grace in ((1329, 30), (1600, 0))
+    )
+
+    assert whole(last.after(first)) == []
+
+
+@pytest.mark.parametrize(
+    ("endings", "brief"),
+    [
+        ([(2, 1)] * 3, 0),
+        ([(2, 0), (2, 1), (2, 0)], 2),
+        ([(2, 0), (60, 1), (2, 0)], 0),
+        ([(2, 0), (2, 137), (2, 0)], 0),
+    ],
+    ids=["always fails at once", "failed at once", "failed late", "was killed"],
+)
+def test_a_step_is_not_brief_for_having_failed_at_once(endings, brief):
+    history = History("Task/run")
+    for created, (seconds, code) in enumerate(endings):
+        states = ended(1000, 1100), ended(1000, 1200), ended(1000, 1201 + seconds, code)
+        history.add(measure(observed(TASK, status_with(TASK, *states), created)), NOW)
+
+    series = series_of(history.manifest("team", NOW)["spec"], container="step-2")
+    assert series.get("brief", 0) == brief
+
+
+@pytest.mark.parametrize(
+    ("work", "stand_in", "counts"),
+    [(0, 0, True), (1, 0, False), (0, 128, True)],
+    ids=["succeeded", "the step failed", "nop lacks the sidecar's command"],
+)
+def test_a_swapped_sidecar_had_a_whole_run_only_if_the_steps_had(work, stand_in, counts):
+    task = tekton_pod(("1", "512Mi"), restartPolicy="Never")
+    task["spec"]["containers"].append(container("sidecar-db", "1", "8Gi"))
+    status = status_with(task, ended(1000, 1290, work), ended(1297, 1297, stand_in))
+    status["containerStatuses"][1]["restartCount"] = 1
+
+    measured = {each.subject.container for each in whole(observed(task, status))}
+
+    assert ("sidecar-db" in measured) is counts
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"),
+    [
+        ((ended(1000, 1290, 1), ended(1000, 1291)), set()),
+        ((oom_killed(1000, 1290), ended(1000, 1291)), set()),
+        ((ended(1000, 1290), ended(1000, 1291, 143)), {"a"}),
+        ((ended(1000, 1290), ended(1000, 1290, 143)), {"a"}),
+        ((ended(1000, 1290), ended(1000, 1291, 1)), {"a"}),
+    ],
+)
+def test_a_container_that_ends_after_another_has_failed_did_not_do_all_its_work(states, expected):
+    both = pod(*(container(name, "1", "1Gi") for name in "ab"), restartPolicy="Never")
+
+    found = whole(observed(both, status_with(both, *states)))
+
+    assert {each.subject.container for each in found} == expected
+
+
+def test_a_kill_does_not_blame_the_limit_for_samples_that_may_yet_come():
+    run = observed(JOB, status_with(JOB, oom_killed(1000, 1100)))
+
+    ((*_, found),) = observe_run(RunUse(run, {}, is_whole=False), NOW)
+
+    assert (found.floor, found.limit) == (1024, 0)
