@@ -21,6 +21,7 @@ _MODULES = {
     "completion": "completion",
     "controller": "controller",
     "explain": "explain.command",
+    "export": "export.command",
     "policies": "policies.command",
     "report": "report.command",
     "savings": "savings.command",

@@ -3,7 +3,8 @@
 import json
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 import click
@@ -11,13 +12,14 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from policies.core.text import printable
+from policies.core.text import counted, printable
 
 Tone = Literal["plain", "strong", "faint", "good", "warning", "bad"]
 
 _STYLES = {"strong": "bold", "faint": "dim", "good": "green", "warning": "yellow", "bad": "red"}
 # The least room that wrapped text gets, however narrow the terminal is.
 _NARROWEST = 18
+_MOST_LISTED = 12
 
 
 def draw(picture: RenderableType, *, indent: int = 0, at_least: int = 0) -> None:
@@ -73,6 +75,22 @@ def table(
     for row in cells:
         grid.add_row(*row)
     draw(grid, indent=indent, at_least=others + widths[wrapping])
+
+
+def say_causes(label: str, causes: Mapping[str, Collection[tuple[str, str]]]) -> None:
+    """Each cause once, and under it the names that it is about, by their namespace."""
+    for cause, places in list(causes.items())[:_MOST_LISTED]:
+        say(cause, "warning", label=label)
+        by_namespace = defaultdict(list)
+        for namespace, name in sorted(places):
+            by_namespace[namespace].append(name)
+        for namespace, names in list(by_namespace.items())[:_MOST_LISTED]:
+            rest = f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else ""
+            say(f"{namespace}: {', '.join(names[:_MOST_LISTED])}{rest}", indent=2)
+        if (more := len(by_namespace) - _MOST_LISTED) > 0:
+            say(f"and {counted(more, 'more namespace')}", "faint", indent=2)
+    if (more := len(causes) - _MOST_LISTED) > 0:
+        say(f"and {counted(more, 'more reason')}", "faint")
 
 
 def scope_of(namespaces: Sequence[str] | None) -> str:

@@ -11,6 +11,7 @@ from policies.core.model.pod import Pod
 from policies.core.model.quantity import CPU, MEMORY
 from policies.core.model.resources import Field
 from policies.core.model.workload import Workload
+from policies.core.record.annotation import Record
 from policies.core.settings.selection import Mode
 from policies.core.stored.pod import StoredPod
 from policies.right_size.estimator import Need
@@ -83,14 +84,17 @@ class SurveyedPod:
                 field = Field(container.name, "requests", resource)
                 written, now, after = (pod.amount(field) for pod in pods)
                 subject, need = need_of(self.learned, self.stored.written, field)
-                yield Request(subject, written, now, after, need, self._why(field))
+                why = reason_for(self.outcome.record, field)
+                yield Request(subject, written, now, after, need, why)
 
-    def _why(self, field: Field) -> str:
-        record, paths = self.outcome.record, (None, field.resource, f"requests.{field.resource}")
-        changes = [each.why for each in record.changes if each.field == field]
-        withheld = [
-            each.why
-            for each in record.withheld
-            if each.container in (None, field.container) and each.field in paths
-        ]
-        return "; ".join(dict.fromkeys(changes + withheld))
+
+def reason_for(record: Record, field: Field, policy: str | None = None) -> str:
+    """Why one policy, or any, has changed a request or has not."""
+    paths = None, field.resource, f"requests.{field.resource}"
+    changes = [(each.policy, each.why) for each in record.changes if each.field == field]
+    withheld = [
+        (each.policy, each.why)
+        for each in record.withheld
+        if each.container in (None, field.container) and each.field in paths
+    ]
+    return "; ".join(dict.fromkeys(why for by, why in changes + withheld if policy in (None, by)))

@@ -1,0 +1,1 @@
+"""`podfit export`: measured sizes, written for Git."""

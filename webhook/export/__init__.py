@@ -1,0 +1,1 @@
+"""Measured sizes as kustomize Components, for teams that keep their requests in Git."""

@@ -1,0 +1,98 @@
+"""The files of a kustomize Component, as additions to what an earlier export wrote."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from policies.core.model.quantity import format_quantity
+from webhook.accounting.report import NO_LABEL, Group
+from webhook.export.directory import ExportDirectory
+from webhook.export.owners import PATCHABLE
+from webhook.export.plan import ExportedWorkload
+
+KUSTOMIZATION = "kustomization.yaml"
+_LONGEST_NAME = 100
+_COMPONENT = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
+
+
+def folders_of(groups: Iterable[Group]) -> dict[Group, Path]:
+    """Some file systems ignore case, so names that differ only in case are kept apart too."""
+    names = {group: "/".join(filter(None, reversed(group))) for group in groups}
+    alike = Counter(name.lower() for name in names.values())
+    return {
+        group: Path(
+            # No label's value starts with an underscore.
+            "_unlabelled"
+            if name == NO_LABEL
+            else _file_name(name, is_ambiguous=alike[name.lower()] > 1 and name != name.lower())
+        )
+        for group, name in names.items()
+    }
+
+
+def components_of(
+    folder: Path, workloads: Sequence[ExportedWorkload]
+) -> Iterator[tuple[Path, ExportedWorkload]]:
+    """A patch names no namespace, so namesakes go into a Component for each namespace."""
+    namesakes = Counter(each.owner for each in workloads)
+    for each in workloads:
+        if each.patched:
+            yield folder / each.namespace if namesakes[each.owner] > 1 else folder, each
+
+
+def add_component(directory: ExportDirectory, folder: Path) -> None:
+    # kustomize refuses a directory with two such files.
+    directory.require_absent(folder / "kustomization.yml", folder / "Kustomization")
+    with directory.editing(folder / KUSTOMIZATION, _COMPONENT) as component:
+        component["patches"] = component.get("patches") or []
+
+
+def add_patch(directory: ExportDirectory, folder: Path, workload: ExportedWorkload) -> None:
+    """What an earlier export set stays, since the workload's own manifest still lacks it."""
+    (kind, name), patchable = workload.owner, PATCHABLE[workload.owner.kind]
+    file_name = _file_name(f"{kind.lower()}-{name}") + ".yaml"
+    add_component(directory, folder)
+    with directory.editing(folder / KUSTOMIZATION, _COMPONENT) as component:
+        patches = component["patches"]
+        if all(each.get("path") != file_name for each in patches):
+            # With a target, a workload that another repository holds is passed over. The name is
+            # a regular expression, in which only a dot is special.
+            group = patchable.api_version.partition("/")[0]
+            target = {"group": group, "kind": kind, "name": name.replace(".", r"\.")}
+            patches.append({"path": file_name, "target": target})
+    empty = {"apiVersion": patchable.api_version, "kind": kind, "metadata": {"name": name}}
+    with directory.editing(folder / file_name, empty) as spec:
+        for key in (*patchable.template_path, "spec"):
+            spec = spec.setdefault(key, {})  # noqa: PLW2901
+        for key, names in workload.containers.items():
+            if entries := _entries(spec.get(key) or [], names, workload):
+                spec[key] = entries
+            else:
+                spec.pop(key, None)
+
+
+def _entries(
+    earlier: Sequence[dict[str, Any]], names: Sequence[str], workload: ExportedWorkload
+) -> list[Mapping[str, Any]]:
+    """kustomize moves a patch's containers to the front, so those before them are named too."""
+    by_name = {each["name"]: each for each in earlier}
+    entries = {name: by_name.get(name) or {"name": name} for name in names}
+    for (name, _, resource), _, new, *_ in workload.patched:
+        if name in entries and new is not None:
+            requests = entries[name].setdefault("resources", {}).setdefault("requests", {})
+            requests[resource] = format_quantity(new, resource)
+    # One that the template no longer has is not podfit's to delete.
+    listed = [*entries.values(), *(each for each in earlier if each["name"] not in entries)]
+    while listed and len(listed[-1]) == 1:
+        listed.pop()
+    return list(listed)
+
+
+def _file_name(text: str, *, is_ambiguous: bool = False) -> str:
+    name = re.sub(r"[^-.\w]+", "-", text, flags=re.ASCII)[:_LONGEST_NAME].strip("-.")
+    if name == text and not is_ambiguous:
+        return name
+    return f"{name or 'group'}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
