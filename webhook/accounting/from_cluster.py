@@ -1,6 +1,6 @@
 """Filling a report from the nodes and pods that are in the cluster now."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from policies.core.guard.owners import autoscalers_of
 from policies.core.model.autoscalers import HPA
@@ -16,14 +16,14 @@ from webhook.runtime.progress import Progress
 
 
 def fill_from_cluster(
-    report: Savings, api: Api, namespace: str | None, progress: Progress
+    report: Savings, api: Api, namespaces: Collection[str] | None, progress: Progress
 ) -> dict[str, Mapping[str, str]]:
     """Pods count only if they are the report's source. Returns the labels of the namespaces."""
     kinds = ["Node", HPA] if (from_pods := report.source == "pods") else ["Node"]
     # Counters outlive their namespace, so only without them is a missing one a misspelt one.
-    if report.grouping.label or (namespace and from_pods):
+    if report.grouping.label or (namespaces and from_pods):
         kinds.insert(0, "Namespace")
-    snapshot = Snapshot(api, [namespace] if namespace else None, kinds)
+    snapshot = Snapshot(api, namespaces, kinds)
     nodes = [Capacity.of(node.allocatable) for node in snapshot.objects.nodes]
     report.node = commonest_size(nodes)
     if from_pods:

@@ -1,6 +1,6 @@
 """Filling a report from the counters that `podfit controller --account` exports."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from policies.core.model.quantity import CPU, MEMORY
@@ -11,7 +11,7 @@ from webhook.cluster.prometheus import (
     Prometheus,
     PrometheusError,
     Series,
-    quote,
+    one_of,
 )
 
 # One leader accounts for one second a second.
@@ -40,12 +40,12 @@ class _Asker:
 def fill_from_prometheus(
     report: Savings,
     prometheus: Prometheus,
-    namespace: str | None,
+    namespaces: Collection[str] | None,
     namespace_labels: Mapping[str, Mapping[str, str]],
 ) -> None:
-    """`namespace` is None for all of them. Raises PrometheusError."""
+    """`namespaces` is None for all of them. Raises PrometheusError."""
     window = f"[{round(report.until - report.since)}s]"
-    in_namespace = f"pod_namespace={quote(namespace)}" if namespace else ""
+    in_namespace = f"pod_namespace=~{one_of(namespaces)}" if namespaces else ""
     selector = f"{{{prometheus.matchers}{in_namespace}}}"
     seconds_counted = f"podfit_accounted_seconds_total{{{prometheus.matchers}}}"
     ask = _Asker(prometheus, report)

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 import click
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.table import Column, Table
 from rich.text import Text
 
 from policies.core.text import counted, printable
@@ -22,10 +22,10 @@ _NARROWEST = 18
 _MOST_LISTED = 12
 
 
-def draw(picture: RenderableType, *, indent: int = 0, at_least: int = 0) -> None:
+def draw(picture: RenderableType, *, indent: int = 0) -> None:
     """Print anything that rich can lay out, without the spaces that it pads lines with."""
     console = Console()
-    options = console.options.update_width(max(console.width, at_least) - indent)
+    options = console.options.update_width(console.width - indent)
     for line in console.render_lines(picture, options, pad=False):
         _print(Text.assemble(" " * indent, *((s.text, s.style or "") for s in line)), console)
 
@@ -44,10 +44,8 @@ def say(
     """A paragraph. With a label, the label gets the tone and the text hangs beside it."""
     console, style, margin = Console(), _STYLES.get(tone, ""), indent + len(label)
     room = max(console.width - margin, _NARROWEST) if wrap else sys.maxsize
-    # Unlike rich's wrapping, this keeps long names and paths whole, so that they can be copied.
-    lines = textwrap.wrap(printable(text), room, break_long_words=False, break_on_hyphens=False)
     lead = " " * indent + label
-    for line in lines or [""]:
+    for line in _wrapped(printable(text), room):
         _print(Text.assemble((lead, style), (line, "" if label else style)), console)
         lead = " " * margin
 
@@ -60,21 +58,59 @@ def table(
     right: Collection[int] = (),
     wrapping: int = -1,
 ) -> None:
-    """The columns in `right` are right-aligned. Only the column `wrapping` is ever wrapped."""
-    cells = [[Text(printable(cell)) for cell in row] for row in rows]
-    if header:
-        cells.insert(0, [Text(heading, "dim") for heading in header])
-    widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
-    others = indent + sum(widths) - widths[wrapping] + 2 * (len(widths) - 1)
-    widths[wrapping] = min(widths[wrapping], max(Console().width - others, _NARROWEST))
-    columns = (
-        Column(width=width, justify="right" if index in right else "left", overflow="fold")
-        for index, width in enumerate(widths)
-    )
-    grid = Table.grid(*columns, padding=(0, 2, 0, 0))
-    for row in cells:
-        grid.add_row(*row)
-    draw(grid, indent=indent, at_least=others + widths[wrapping])
+    """The columns in `right` are right-aligned. Only the column `wrapping` is ever wrapped.
+
+    No name is split: a cell that does not fit gets a line of its own. If the other columns do not
+    fit either, each row becomes a paragraph.
+    """
+    cells = [list(map(printable, row)) for row in ([header, *rows] if header else rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    wrapping, console = wrapping % len(widths), Console()
+    room = console.width - (indent + sum(widths) - widths[wrapping] + 2 * (len(widths) - 1))
+    if room < 0:
+        _print_paragraphs(cells, bool(header), indent)
+        return
+    widths[wrapping] = min(widths[wrapping], room)
+
+    def print_row(row: Iterable[str], style: str) -> None:
+        padded = (
+            " " * gap + cell if index in right else cell + " " * gap
+            for index, cell in enumerate(row)
+            for gap in [widths[index] - cell_len(cell)]
+        )
+        if (line := " " * indent + "  ".join(padded)).strip():
+            _print(Text(line, style), console)
+
+    for number, row in enumerate(cells):
+        tone: Tone = "faint" if header and not number else "plain"
+        text, style = row[wrapping], _STYLES.get(tone, "")
+        lines = [text] if cell_len(text) <= room else _wrapped(text, max(room, _NARROWEST))
+        is_apart = max(map(cell_len, lines)) > room
+        if is_apart and wrapping == 0:
+            say(text, tone, indent=indent)
+        for index, line in enumerate([""] if is_apart else lines):
+            beside = [""] * len(row) if index else row
+            print_row([*beside[:wrapping], line, *beside[wrapping + 1 :]], style)
+        if is_apart and wrapping > 0:
+            say(text, tone, indent=indent + 2)
+
+
+def _print_paragraphs(cells: Sequence[Sequence[str]], has_header: bool, indent: int) -> None:
+    headings = cells[0][1:] if has_header else [""] * (len(cells[0]) - 1)
+    for first, *others in cells[has_header:]:
+        say(first, indent=indent)
+        for heading, cell in zip(headings, others, strict=True):
+            if cell:
+                say(cell, "faint", label=heading and f"{heading}: ", indent=indent + 2)
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    """Unlike rich's wrapping, this keeps long names and paths whole, so that they can be copied."""
+    return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def terminal_width() -> int:
+    return Console().width
 
 
 def say_causes(label: str, causes: Mapping[str, Collection[tuple[str, str]]]) -> None:

@@ -1,9 +1,10 @@
 """The sums of a survey, with what podfit would withhold and what its changes would lead to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import TypeVar
 
 from policies.core.guard.operators import unknown_owner, why_left_to
 from policies.core.model.pod import Json
@@ -11,6 +12,7 @@ from policies.core.model.spare import is_opportunistic
 from policies.core.model.workload import Workload, owner_of
 from policies.core.stored.owner import Owner
 from policies.right_size import RightSize
+from policies.right_size.learned import NO_HISTORY
 from webhook.accounting.arguments import Grouping
 from webhook.accounting.report import Group
 from webhook.preview.autoscalers import shifts
@@ -22,12 +24,16 @@ from webhook.preview.surveyed import NamespaceState, Request, SurveyedPod
 from webhook.preview.tally import Tally
 from webhook.preview.trial import SPARE_ASSUMED
 
+T = TypeVar("T")
+# How right-size says that a request is right already, which withholds nothing.
+_FITS = "the request stays"
+
 
 @dataclass
 class WorkloadAudit:
     total: Tally = field(default_factory=Tally)
-    # With the number of pods that have each. Replicas differ during a rollout.
-    requests: Counter[Request] = field(default_factory=Counter)
+    # CPU and memory, with the number of pods that have them. Replicas differ during a rollout.
+    containers: Counter[tuple[Request, Request]] = field(default_factory=Counter)
 
 
 @dataclass
@@ -62,6 +68,22 @@ class Audit:
     def warn(self, message: str) -> None:
         self.warnings[message] = None
 
+    def ranked(self, rows: Iterable[T], tally_of: Callable[[T], Tally]) -> list[T]:
+        """By their share of whichever resource they have most of, now or afterwards."""
+        whole = self.total.now.at_least(self.total.after)
+
+        def shares(row: T) -> list[float]:
+            own = tally_of(row).now.at_least(tally_of(row).after)
+            return sorted(-part / (all_ or 1) for part, all_ in zip(own, whole, strict=True))
+
+        return sorted(rows, key=shares)
+
+    def ranked_groups(self) -> list[tuple[Group, Tally]]:
+        return self.ranked(sorted(self.groups.items()), lambda row: row[1])
+
+    def commonest_withheld(self) -> list[tuple[str, Counter[tuple[str, Workload]]]]:
+        return sorted(self.withheld.items(), key=lambda row: -row[1].total())
+
 
 def audit_of(survey: Survey, grouping: Grouping) -> Audit:
     """Raises ApiError."""
@@ -80,6 +102,9 @@ class _Auditor:
         audit, usage = self._audit, self._survey.usage
         self._survey.visit(self._add)
         audit.sources, audit.is_unmeasured = usage.sources(), usage.is_lacking
+        if usage.is_lacking:
+            # The warning says so once, with what to do.
+            audit.withheld.pop(f"{RightSize.name}: {NO_HISTORY.problem}", None)
         for warning in (*self._forecast.warnings(), *self._survey.warnings()):
             audit.warn(warning)
         return audit
@@ -91,7 +116,8 @@ class _Auditor:
         for sums in (audit, within, workload):
             sums.total = sums.total.plus(tally)
         audit.groups[group] = audit.groups[group].plus(tally)
-        workload.requests.update(found.requests())
+        requests = list(found.requests())
+        workload.containers.update(zip(requests[::2], requests[1::2], strict=True))
         for rule in found.outcome.rules:
             audit.rules[rule] += 1
         for cause in dict.fromkeys(_causes(found)):
@@ -127,7 +153,7 @@ def _causes(found: SurveyedPod) -> Iterator[str]:
     """Without the names of autoscalers, so that workloads with one cause are told of together."""
     causes = [f"{each.policy}: {each.why}" for each in found.outcome.record.withheld if each.warn]
     # The webhook gives no warning for a missing history, but here it explains a saving of 0.
-    if why := why_not_right_sized(found.outcome):
+    if (why := why_not_right_sized(found.outcome)) and not why.startswith(_FITS):
         causes.append(f"{RightSize.name}: {why}")
     for cause in causes:
         for each in found.autoscalers:

@@ -13,10 +13,14 @@ from policies.core.record.annotation import Record
 from policies.core.stored.pod import StoredPod
 from policies.right_size.learned import Learned
 from policies.right_size.stored import UNITS
+from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
 from webhook.accounting.replicas import known_peaks
+from webhook.accounting.report import Hours
 from webhook.preview.histories import need_of
 from webhook.preview.sizes import is_resized
+
+_HOURS_A_MONTH = 730
 
 
 class Tally(NamedTuple):
@@ -48,6 +52,10 @@ class Tally(NamedTuple):
 
     def plus(self, other: "Tally") -> "Tally":
         return Tally(*map(operator.add, self, other))
+
+    def worth(self, prices: Prices) -> float:
+        """What `would_save` costs in a month."""
+        return Hours(self.would_save.cores, self.would_save.gib).cost(prices) * _HOURS_A_MONTH
 
 
 def tally_of(

@@ -28,6 +28,10 @@ from webhook.preview.histories import Histories
 from webhook.preview.trial import Trial
 from webhook.runtime.progress import Progress
 
+UNUSED_PROMETHEUS = (
+    "only right-size uses --prometheus, and it is off here; add --set right-size=true"
+)
+
 
 class Usage:
     """A Prometheus that is given comes before a usage history, and one that is found after it."""
@@ -116,7 +120,7 @@ class Usage:
     def warnings(self) -> Iterator[str]:
         """A saving of 0 must not pass for a finding if no measurement went into it."""
         if self._is_given and self._has_pods and not self._workloads:
-            yield "only right-size uses --prometheus, and it is off here; add --set right-size=true"
+            yield UNUSED_PROMETHEUS
         elif self.prometheus and "none" in self._workloads and not self.past:
             yield (
                 f"Prometheus at {self.prometheus.url} has no measurements of these pods; it must "

@@ -2,21 +2,30 @@
 
 import sys
 
-from webhook.accounting.arguments import Grouping
-from webhook.cli.audit.views import as_json, print_audit
+import click
+
+from webhook.accounting.arguments import Grouping, Prices
+from webhook.cli.audit.exports import as_csv, as_json
+from webhook.cli.audit.table import print_audit
 from webhook.cli.progress import progress_bar
 from webhook.cli.surveying import SurveyOptions
-from webhook.cli.terminal import print_json, scope_of
+from webhook.cli.terminal import complain, print_json, scope_of
 from webhook.preview.audit import audit_of
 
 
-def run(*, surveying: SurveyOptions, output: str) -> None:
+def run(*, surveying: SurveyOptions, by: Grouping, prices: Prices | None, output: str) -> None:
     with progress_bar() as bar:
         survey = surveying.start(bar, "everywhere" if surveying.prometheus else "where-unset")
-        found = audit_of(survey, Grouping("namespace"))
+        found = audit_of(survey, by)
+    if prices and not all(prices):
+        found.warn(f"{'memory' if prices.cpu else 'cpu'} has no price, so it counts as free")
     if output == "json":
-        print_json(as_json(found))
+        print_json(as_json(found, prices))
+    elif output == "csv":
+        click.echo(as_csv(found, prices), nl=False)
+        for warning in found.warnings:
+            complain(f"warning: {warning}")
     else:
         scope, selector = scope_of(survey.snapshot.namespaces), survey.selector
-        print_audit(found, f"{scope} that match {selector}" if selector else scope)
+        print_audit(found, f"{scope} that match {selector}" if selector else scope, prices)
     sys.exit(int(found.total.missed > 0))

@@ -74,6 +74,8 @@ def _print_report(report: Preview, only_changed: bool) -> None:
         say(f"{changed} of {counted(len(report.explanations), 'workload')} would change", "strong")
         pods = counted(sum(each.replicas for each in report.explanations), "pod")
         say(_compared(*_totals(report.explanations)), label=f"Requests of {pods}: ", indent=2)
+    if report.sources:
+        say(f"The measurements come from {report.sources}.")
     if report.left_out:
         why = "whose pods are counted under another object in the input"
         say(f"Not shown: {counted(report.left_out, 'object')} {why}.")

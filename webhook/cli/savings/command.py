@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from webhook.accounting.arguments import (
-    read_namespace,
     read_since,
 )
 from webhook.cli import options
@@ -15,13 +14,7 @@ from webhook.cli import prometheus as prometheus_options
 @click.command()
 @options.kubeconfig
 @options.context
-@click.option(
-    "-n",
-    "--namespace",
-    type=read_namespace,
-    metavar="NAME",
-    help="By default, the context's namespace.",
-)
+@options.namespaces
 @options.all_namespaces
 @click.option("--since", type=read_since, default="30d", metavar="TIME", help="How far back.")
 @options.by

@@ -1,20 +1,15 @@
 """The report for programs and spreadsheets."""
 
-import csv
-import io
-import re
 from typing import Any
 
 from policies.core.model.times import format_time
-from policies.core.text import printable
 from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import CATEGORIES
 from webhook.accounting.ledger import Ledger
 from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of
+from webhook.documents.spreadsheet import dump_csv
 
 _FORMAT_VERSION = 1
-# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"\s*[-=+@].*|[0-9][-+.,:/e0-9 ]*|true|false", re.IGNORECASE)
 
 
 def as_json(report: Savings) -> dict[str, Any]:
@@ -73,12 +68,12 @@ def _nodes_json(report: Savings, figures: Figures) -> dict[str, Any] | None:
 
 def as_csv(report: Savings) -> str:
     """A row for each group and category, and none for the total, so that columns can be summed."""
-    output = io.StringIO()
-    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     names = ["name", "namespace"] if report.grouping.by == "workload" else ["name"]
     sizes, units = ("written", "sized", "saved"), ("core_hours", "gib_hours")
     amounts = [f"{size}_{unit}" for unit in units for size in sizes]
-    writer.writerow([*names, "category", *amounts, *(["saved_money"] if report.prices else [])])
+    rows: list[list[Any]] = [
+        [*names, "category", *amounts, *(["saved_money"] if report.prices else [])]
+    ]
     for category in CATEGORIES:
         for group, figures in report.rows(category):
             if figures.is_empty:
@@ -86,13 +81,8 @@ def as_csv(report: Savings) -> str:
             cores, gib = zip(figures.written, figures.sized, figures.saved, strict=True)
             money = [figures.saved.cost(report.prices)] if report.prices else []
             numbers = map(_rounded, (*cores, *gib, *money))
-            writer.writerow([*map(_as_text, group[: len(names)]), category, *numbers])
-    return output.getvalue()
-
-
-def _as_text(name: str) -> str:
-    name = printable(name)
-    return f"'{name}" if _NOT_TEXT.fullmatch(name) else name
+            rows.append([*group[: len(names)], category, *numbers])
+    return dump_csv(rows)
 
 
 def _rounded(number: float) -> float:

@@ -11,7 +11,7 @@ from webhook.accounting.report import Savings
 from webhook.cli.progress import progress_bar
 from webhook.cli.savings.exports import as_csv, as_json
 from webhook.cli.savings.table import print_report, warnings
-from webhook.cli.terminal import complain, print_json
+from webhook.cli.terminal import complain, print_json, scope_of
 from webhook.cluster.api import Api
 from webhook.cluster.prometheus import Prometheus
 from webhook.runtime.errors import UserError
@@ -21,7 +21,7 @@ def run(
     *,
     kubeconfig: str | None,
     context: str | None,
-    namespace: str | None,
+    namespaces: tuple[str, ...],
     all_namespaces: bool,
     since: int,
     by: Grouping,
@@ -35,10 +35,10 @@ def run(
         )
     now = time.time()
     report = Savings("prometheus" if prometheus else "pods", by, now - since, now, prices=prices)
-    scope, labels = None if all_namespaces else namespace, {}
+    scope, labels = None if all_namespaces else namespaces, {}
     try:
         api = Api(kubeconfig, context)
-        scope = None if all_namespaces else namespace or api.namespace
+        scope = None if all_namespaces else namespaces or (api.namespace,)
         with progress_bar() as bar:
             labels = fill_from_cluster(report, api, scope, bar)
     except UserError as error:
@@ -55,4 +55,4 @@ def run(
         for warning in warnings(report, report.total()):
             complain(f"warning: {warning}")
     else:
-        print_report(report, f"the namespace {scope}" if scope else "any namespace")
+        print_report(report, scope_of(scope))

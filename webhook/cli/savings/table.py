@@ -13,6 +13,7 @@ from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of
 from webhook.cli.terminal import say, table
 
 _MISFITS_NAMED = 10
+_UNCHANGED_LISTED = 20
 _APART: dict[Category, str] = {
     "audited": "Audited pods, and what enforcing would have saved",
     "opportunistic": "Opportunistic pods, which ran in spare capacity and are not counted as saved",
@@ -56,15 +57,17 @@ def _print_groups(report: Savings, category: Category, total: Figures) -> None:
     prices = None if category == "opportunistic" else report.prices
     saved = "MOVED" if category == "opportunistic" else "SAVED"
     rows = [row for row in report.rows(category) if not row[1].is_empty]
+    # Whoever groups by a label looks for their own row, and a few rows are no clutter.
+    unchanged = {group: figures.written for group, figures in rows if not figures.by_policy}
+    folded = {} if report.grouping.label or len(unchanged) <= _UNCHANGED_LISTED else unchanged
     cells = [
         ["/".join(filter(None, reversed(group))), *_cells(figures, prices)]
         for group, figures in rows
-        if figures.by_policy or len(rows) == 1
+        if group not in folded
     ]
-    if len(rows) > len(cells):
-        rest = [figures.written for _, figures in rows if not figures.by_policy]
-        hours = Hours(*map(sum, zip(*rest, strict=True)))
-        cells.append([f"({len(rest):,} unchanged)", *_cells(Figures(hours, hours, {}), prices)])
+    if folded:
+        hours = Hours(*map(sum, zip(*folded.values(), strict=True)))
+        cells.append([f"({len(folded):,} unchanged)", *_cells(Figures(hours, hours, {}), prices)])
     if len(rows) > 1:
         cells.append(["total", *_cells(total, prices)])
     name = (report.grouping.label or report.grouping.by).upper()
@@ -93,7 +96,7 @@ def _print_policies(figures: Figures, prices: Prices | None) -> None:
 
 
 def _print_numbers(header: list[str], rows: list[list[str]]) -> None:
-    table(header, rows, right=range(1, len(header)))
+    table(header, rows, right=range(1, len(header)), wrapping=0)
 
 
 def _conclusion(report: Savings, figures: Figures) -> Iterator[str]:

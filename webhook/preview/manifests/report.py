@@ -13,7 +13,7 @@ from policies.core.model.spare import is_opportunistic
 from policies.core.systems.tekton import TASK_RUN
 from policies.core.text import shortened
 from policies.right_size.learned import NO_HISTORY
-from webhook.preview.histories import why_not_right_sized, with_histories
+from webhook.preview.histories import Histories, why_not_right_sized, with_histories
 from webhook.preview.manifests.explanation import Explanation, explain_workload
 from webhook.preview.manifests.inputs import Inputs
 from webhook.preview.manifests.tekton.pod import DEFAULTS_ASSUMED
@@ -23,6 +23,7 @@ from webhook.preview.surge import surge_pods
 from webhook.preview.trial import SPARE_ASSUMED, Trial
 
 if TYPE_CHECKING:
+    from webhook.cluster.prometheus import Prometheus
     from webhook.preview.manifests.live import Live
 
 
@@ -35,28 +36,43 @@ class Preview:
     left_out: int
     explanations: list[Explanation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The Prometheus that sizes were taken from, if any.
+    sources: str | None = None
 
     @property
     def changed(self) -> bool:
         return any(each.changed for each in self.explanations)
 
 
-def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None") -> Preview:
+def explain_all(
+    inputs: Inputs,
+    engine: Engine,
+    trial: Trial,
+    live: "Live | None",
+    prometheus: "Prometheus | None" = None,
+) -> Preview:
     """Workloads that turn out to be unreadable are added to the errors of `inputs`."""
     assumed_nodes = inputs.objects.nodes_with_spare_capacity() if trial else None
 
     @cache
     def surroundings_of(namespace: str) -> Surroundings:
         tried = trial.applied_to(inputs.objects.around(namespace), assumed_nodes)
-        known = with_histories(tried, {})
-        return replace(known, kubernetes_version=live.cluster.version) if live else known
+        return replace(tried, kubernetes_version=live.cluster.version) if live else tried
 
     workloads = Workloads(inputs, live.cluster.get if live else None)
     report = Preview(inputs, trial.engine, workloads.left_out)
     forecast = QuotaForecast(engine)
+    past: Histories = {}
+    if prometheus or live:
+        # Its clients take longer to import than most inputs take to explain.
+        from webhook.preview.manifests.past import PastOfInput
+
+        reader = PastOfInput(inputs, trial, surroundings_of)
+        past = reader.read(workloads.templates, prometheus, live.cluster.api if live else None)
+        report.sources, report.warnings = reader.sources, reader.warnings
     for template in workloads.templates:
         given = template.given
-        around = surroundings_of(given.namespace)
+        around = with_histories(surroundings_of(given.namespace), past)
         workload = live.with_running_pods(template) if live else template
         if workload.task_run:
             own_run = {TASK_RUN: lambda *_, run=workload.task_run: run}
@@ -74,10 +90,11 @@ def explain_all(inputs: Inputs, engine: Engine, trial: Trial, live: "Live | None
         in_force = not trial and engine.selection(labels, None, given.namespace).mode == "enforce"
         forecast.add(around, _replicas(found, settings_in_force=in_force))
     report.warnings = [
+        *report.warnings,
         *inputs.warnings,
         *trial.warnings,
         *(live.warnings() if live else _unseen_namespaces(report, trial)),
-        *dict.fromkeys(_assumptions(report, bool(live), bool(assumed_nodes))),
+        *dict.fromkeys(_assumptions(report, bool(live or prometheus), bool(assumed_nodes))),
         *_repeats(report),
         *forecast.warnings(),
     ]
@@ -110,13 +127,13 @@ def _unseen_namespaces(report: Preview, trial: Trial) -> Iterator[str]:
         )
 
 
-def _assumptions(report: Preview, is_live: bool, assumes_spare: bool) -> Iterator[str]:
+def _assumptions(report: Preview, looks_elsewhere: bool, assumes_spare: bool) -> Iterator[str]:
     for each in report.explanations:
         around = each.surroundings
-        if not is_live and why_not_right_sized(each.outcome) == NO_HISTORY.problem:
+        if not looks_elsewhere and why_not_right_sized(each.outcome) == NO_HISTORY.problem:
             yield (
                 "right-size sees only the usage histories in the input; add the output of "
-                "`kubectl get usagehistories -o yaml`, or use --live"
+                "`kubectl get usagehistories -o yaml`, or use --live or --prometheus"
             )
         if assumes_spare and each.changed and is_opportunistic(each.after):
             yield SPARE_ASSUMED
