@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -21,6 +22,7 @@ from tests.support.commands import autoscaler, controller, flat, run
 from tests.support.offline import admit
 from tests.support.usage import running, status_with
 from webhook.cluster import reader
+from webhook.cluster.api import Api
 
 SPARE_CLASS = priority_class("podfit-opportunistic", -100, preemptionPolicy="Never")
 ENFORCE = {"mode": "enforce"}
@@ -51,8 +53,8 @@ def test_a_trial_shows_what_a_namespace_would_give_back(kube):
 
     assert result.exit_code == 0
     text = flat(result.stdout)
-    assert f"{namespace} (off) 4 3.50 1.25 3.00 1.50 ████░░░░░░░░" in text
-    assert "deployment/web 3 3.00 0.75 3.00 1.50 ███░░░░░░░░░ pod/pod 1" in text
+    assert f"{namespace} (off) 4 3.50 1.25 ████░░░░░░░ 3.00 1.50 ██████░░░░░" in text
+    assert "deployment/web 3 3.00 0.75 ███░░░░░░░░░ 3.00 1.50 ██████░░░░░░ pod/pod 1" in text
     assert "2.25 cores less and 1.50 GiB less; 3 of 4 pods would change" in text
     assert max(map(len, result.stdout.splitlines())) <= 80
 
@@ -398,3 +400,65 @@ def test_a_staged_roll_out_is_counted_as_the_webhook_applies_it(kube):
     assert found["total"]["missedPods"] == whole["missedPods"] == 0
     assert found["warnings"][0].endswith(f"enforce-percent=50 ({counted(waiting, 'pod')})")
     assert f"{namespace} (enforce 50%)" in flat(audit(kube, "-n", namespace).stdout)
+
+
+def test_before_anything_is_set_up_it_names_the_step_that_would_tell(kube):
+    text = flat(audit(kube, "-n", kube.namespace({}, pod(container("app", "1")))).stdout)
+
+    assert "After: not known" in text
+    assert "add --prometheus URL" in text
+    assert "Withheld" not in text
+
+
+def test_cuts_and_raises_are_apart_by_team_in_every_format(kube):
+    cut = pod(container("app", "4/4"), labels={"team": "007"})
+    raised = pod(container("app", "100m/4"), labels={"team": "shop"})
+    flags = "-n", kube.namespace({}, cut), "-n", kube.namespace({}, raised)
+    flags += "--profile", "overcommit", "--by", "label:team", "--price", "cpu=0.01,memory=0.001"
+
+    found = figures(kube, *flags)
+    rows = list(csv.DictReader(audit(kube, *flags, "-ocsv").stdout.splitlines()))
+    narrow = run("audit", "--kubeconfig", kube.kubeconfig, *flags, env={"COLUMNS": "60"}).stdout
+
+    assert [found["total"][key]["millicores"] for key in ("cut", "raised")] == [3000, 900]
+    assert [(each["name"], each["wouldSaveMoneyPerMonth"]) for each in found["groups"]] == [
+        ("007", 21.9),
+        ("shop", -6.57),
+    ]
+    (described,) = found["namespaces"][0]["workloads"][0]["containers"]
+    assert (described["name"], described["cpu"]["after"]) == ("app", "1")
+    assert [(row["name"], row["cut_cores"]) for row in rows] == [("'007", "3.0"), ("shop", "0.0")]
+    assert "Cuts: 3.00 cores less Raises: 0.90 cores more Money: 15.33 a month" in flat(narrow)
+    assert max(map(len, narrow.splitlines())) <= 60
+    assert f"{flags[1]}/pod/pod" in narrow.split()
+
+
+def test_one_cause_is_told_once_with_its_workloads_by_namespace(kube):
+    def scaled(name):
+        return controller(pod(container("app", "1/1")), name=name), autoscaler(name)
+
+    one, two = (
+        kube.namespace({}, *scaled("api"), *scaled("web")),
+        kube.namespace({}, *scaled("api")),
+    )
+    wait_for_pods(kube, one, 2)
+    wait_for_pods(kube, two, 1)
+
+    text = flat(audit(kube, "-n", one, "-n", two, "--profile", "overcommit").stdout)
+
+    assert text.count("Withheld:") == 1
+    assert f"{one}: api, web" in text
+    assert f"{two}: api" in text
+
+
+def test_the_deployments_under_a_quota_are_listed_once(kube, monkeypatch):
+    deployments = (controller(pod(container("app", "1/1")), name=name) for name in "abc")
+    namespace = kube.namespace({}, quota({"limits.cpu": "99"}), *deployments)
+    wait_for_pods(kube, namespace, 3)
+    paths, get = [], Api.get
+    monkeypatch.setattr(Api, "get", lambda api, *rest: paths.append(rest[0]) or get(api, *rest))
+
+    audit(kube, "-n", namespace, "--profile", "burst")
+
+    asked = [each for each in paths if f"{namespace}/deployments" in each]
+    assert asked == [f"/apis/apps/v1/namespaces/{namespace}/deployments"]

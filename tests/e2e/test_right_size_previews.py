@@ -53,7 +53,7 @@ def histories(kube):
 def test_the_clusters_histories_are_used(kube):
     namespace = kube.namespace({"mode": "enforce", "right-size": "true"}, controller(WEB))
     replica = replica_in(kube, namespace)
-    assert "no usage history yet" in flat(audit(kube, namespace).stdout)
+    assert "nothing has measured these pods" in flat(audit(kube, namespace).stdout)
     history = history_of(replica, {"app": (100, 200)}, namespace=namespace)
     kube.create(history, namespace)
     learned = {each["resource"]: each for each in history["spec"]["series"]}
@@ -175,3 +175,17 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_only_the_report(kube, team):
 
     assert b"Reading past use" in screen
     assert json.loads(printed)["total"]["pods"] == 2
+
+
+def test_prometheus_alone_turns_right_size_on_in_audit_and_explain(kube, team):
+    found = figures(kube, *team)
+    explained = report(controller(WEB), controller(WEB, name="new"), flags=("-n", *team))
+
+    web, new = explained["workloads"]
+    assert "{}m {}Mi".format(*after(found, "Deployment")) == " ".join(
+        web["podRequests"]["after"].values()
+    )
+    assert "peaked at 1000Mi" in json.dumps(web["changes"])
+    assert not new["changed"]
+    assert f"no past of Deployment/new in {team[0]}" in explained["warnings"][0]
+    assert found["total"]["used"]["millicores"] == 200 + 500

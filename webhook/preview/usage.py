@@ -130,7 +130,8 @@ class Usage:
         elif self.is_lacking:
             yield (
                 "nothing has measured these pods, so what they could give back is not known; add "
-                "--prometheus URL, or install podfit with controller.learn.enabled=true"
+                "--prometheus URL, or let podfit learn their use, which the chart's "
+                "controller.learn.enabled turns on"
             )
         if self._is_given or "none" in self._workloads or self.past:
             yield from self._warnings

@@ -197,6 +197,7 @@ def _as_json(report: Preview, only_changed: bool) -> dict[str, Any]:
             for given, why in report.inputs.skipped
         ],
         "totalRequests": _pair(*map(_spelt, _totals(report.explanations))),
+        "sources": report.sources,
         "warnings": report.warnings,
         "errors": report.inputs.errors,
     }

@@ -103,15 +103,25 @@ def test_names_stay_text_in_a_spreadsheet_and_numbers_stay_numbers(name, cell):
     assert row == [cell, "regular", 2, 4, -2, 2, 2, 0]
 
 
-def test_unchanged_groups_share_a_row_so_that_the_columns_add_up(capsys):
-    report = report_of((1, 1), (1, 1), "idle")
+@pytest.mark.parametrize(
+    ("grouping", "idle", "last"),
+    [
+        (Grouping("namespace"), 2, "idle-01 2 -> 2 0% 2 -> 2 0% total 8 -> 6"),
+        (Grouping("namespace"), 30, "(30 unchanged) 60 -> 60 0% 60 -> 60 0% total 64 -> 62"),
+        (Grouping("label", "team"), 30, "idle-29 2 -> 2 0% 2 -> 2 0% total 64 -> 62"),
+    ],
+)
+def test_only_many_unchanged_groups_share_a_row_and_never_teams(capsys, grouping, idle, last):
+    report = report_of((1, 1), (1, 1), "idle-00")
+    report.grouping = grouping
+    two, one = Capacity(2000, GIB), Capacity(1000, GIB)
+    for number in range(1, idle):
+        report.groups[Group(f"idle-{number:02}")].add_pod(Footprint("regular", one, one), 7200)
     print_report(report, "any namespace")
     assert "No saving is counted" in capsys.readouterr().out
 
-    two, one = Capacity(2000, GIB), Capacity(1000, GIB)
     sized = Footprint("regular", two, one, (("overcommit", two - one),))
     report.groups[Group("shop")].add_pod(sized, 7200)
     print_report(report, "any namespace")
 
-    rows = "shop 4 -> 2 50% 2 -> 2 0% (1 unchanged) 2 -> 2 0% 2 -> 2 0% total 6 -> 4 33%"
-    assert rows in flat(capsys.readouterr().out)
+    assert last in flat(capsys.readouterr().out)

@@ -1,0 +1,71 @@
+"""Writing an export beside, and over, the user's own files."""
+
+import pytest
+
+from policies.core.model.resources import Field
+from policies.core.model.workload import Workload
+from webhook.accounting.report import Group
+from webhook.export.plan import ExportedRequest, ExportedWorkload
+from webhook.export.write import write_export
+from webhook.runtime.errors import UserError
+
+
+def workload(name="web", cpu=200, kind="Deployment"):
+    request = ExportedRequest(Field("app", "requests", "cpu"), 1000, cpu, 100, 8, True, "idle")
+    return ExportedWorkload("shop", Workload(kind, name), [request], {"containers": ["app"]})
+
+
+def write(root, *workloads, groups=("shop",)):
+    return write_export(root, {Group(each): workloads for each in groups}, "Prometheus")
+
+
+def files(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def test_the_users_additions_outlive_a_later_export(tmp_path):
+    write(tmp_path, workload(), workload("api"))
+    patch, summary = tmp_path / "shop/deployment-web.yaml", tmp_path / "shop/summary.md"
+    edited = "# Agreed on Monday.\n" + patch.read_text() + "  replicas: 7\n"
+    patch.write_text(edited, encoding="utf-8-sig", newline="\r\n")
+    summary.write_text(f"Above.\n{summary.read_text()}Below.\n")
+
+    write(tmp_path, workload(cpu=300))
+
+    assert patch.read_text() == edited.replace("200m", "300m")
+    above, *middle, below = summary.read_text().splitlines()
+    assert (above, below) == ("Above.", "Below.")
+    assert [line.split(" | ")[4] for line in middle if "| app |" in line] == ["300m"]
+    listed = (tmp_path / "shop/kustomization.yaml").read_text()
+    assert listed.count("deployment-web.yaml") == listed.count("deployment-api.yaml") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("kustomization.yaml", lambda _: "resources: [mine.yaml]", "not written by podfit"),
+        ("kustomization.yml", lambda _: "resources: [mine.yaml]", "not written by podfit"),
+        ("deployment-web.yaml", lambda text: text.replace("200m", "200m # ok"), "comments"),
+        ("deployment-web.yaml", lambda text: text.replace("name: app", "nom: app"), "shape"),
+        ("deployment-web.yaml", lambda text: text + "---\nkind: Service\n", "shape"),
+    ],
+)
+def test_a_file_that_would_lose_something_stops_the_whole_export(tmp_path, name, change, cause):
+    write(tmp_path, workload())
+    path = tmp_path / "shop" / name
+    path.write_text(change(path.read_text() if path.exists() else ""))
+    before = files(tmp_path)
+
+    with pytest.raises(UserError, match=f"{name} .*{cause}"):
+        write(tmp_path, workload(cpu=300), groups=("other", "shop"))
+
+    assert files(tmp_path) == before
+
+
+def test_any_name_gets_a_folder_of_its_own_inside_the_directory(tmp_path):
+    names = "..", "../up", "a/b", "a-b", "Shop", "shop", "(none)", "x" * 300
+
+    folders = write(tmp_path / "out", workload("w" * 253), groups=names).values()
+
+    assert {each.resolve().parent for each in folders} == {tmp_path / "out"}
+    assert len({each.name.lower() for each in folders}) == len(names)
