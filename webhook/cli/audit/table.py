@@ -15,7 +15,7 @@ from webhook.preview.tally import Tally
 _SHOWN = 20
 _SHORTEST_BAR, _LONGEST_BAR = 5, 12
 # Bars give way before a name that is no longer than this has to stand on a line of its own.
-_ROOM_FOR_A_NAME = 24
+_ROOM_FOR_A_NAME = 34
 
 Row = tuple[str, Tally]
 
