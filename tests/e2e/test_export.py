@@ -152,6 +152,42 @@ def test_a_later_export_keeps_what_the_earlier_one_set(kube, tmp_path):
     assert requests(second["web"])["app"]["memory"] != "4Gi"
 
 
+def make(kube, namespace, owner, manifest):
+    """As a controller that does not run here would."""
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    metadata = manifest["metadata"] | {"ownerReferences": [reference]}
+    return kube.create(manifest | {"metadata": metadata}, namespace).body
+
+
+def test_the_other_kinds_are_patched_and_a_daemon_does_not_outgrow_its_node(kube, tmp_path):
+    namespace, run_once = kube.namespace(), pod(container("app", "2", "4Gi"), restartPolicy="Never")
+    agent = pod(container("app", "100m", "4Gi"))
+    own = [
+        controller(WEB, "StatefulSet", "db"),
+        controller(agent, "DaemonSet", "agent"),
+        controller(run_once, "CronJob", "nightly"),
+    ]
+    db, daemon, nightly = (kube.create(each, namespace).body for each in own)
+    make(kube, namespace, db, pod(*WEB["spec"]["containers"], labels={"app": "db"}))
+    meshed = pod(*agent["spec"]["containers"], container("proxy", "1"), labels={"app": "agent"})
+    make(kube, namespace, daemon, meshed)
+    run_once["metadata"]["labels"] = {"app": "nightly"}
+    make(kube, namespace, nightly, controller(run_once, "Job", "nightly-30000000"))
+    for name in ("db", "nightly"):
+        measure(kube, namespace, name, {"app": (200, 400)})
+    measure(kube, namespace, "agent", {"app": (200, 400), "proxy": (10, 10)})
+
+    export(kube, tmp_path / "sizes", "-n", namespace)
+    merged = merge(kube, tmp_path, namespace, own)
+
+    merged["nightly"] = merged["nightly"]["spec"]["jobTemplate"]
+    sized = {name: requests(each)["app"] for name, each in merged.items()}
+    cpu = {name: each["cpu"] for name, each in sized.items()}
+    assert cpu == {"db": "220m", "agent": "100m", "nightly": "214m"}
+    assert "4Gi" not in {each["memory"] for each in sized.values()}
+
+
 def test_a_team_with_namesakes_gets_a_component_for_each_namespace(kube, tmp_path):
     web = controller(WEB | {"metadata": {"labels": {"team": "shop"}}})
     quiet, busy = kube.namespace({}, web), kube.namespace({}, web)

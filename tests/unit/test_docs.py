@@ -7,6 +7,7 @@ import yaml
 
 from hack import policy_reference
 from tests.harness.tools import ROOT
+from webhook.export.summary import SUMMARY
 
 MARKDOWN_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)")
 # Outside Markdown, a page is named by its path from the root of the repository.
@@ -33,7 +34,9 @@ def links(file):
             yield file.parent / path if path else file, anchor
     # Markdown links in source files go into the policy reference, and are checked there.
     for path, anchor in NAMED_PAGE.findall(re.sub(r"\]\([^)\s]*\)", "", text)):
-        yield ROOT / path, anchor
+        # This one is no page, but a file that `podfit export` writes.
+        if Path(path).name != SUMMARY:
+            yield ROOT / path, anchor
 
 
 def broken_links(file):

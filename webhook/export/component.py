@@ -4,10 +4,13 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from policies.core.model.quantity import format_quantity
+from policies.core.model.quantity import format_quantity, parse_quantity
+from policies.core.model.resources import Field
 from webhook.accounting.report import NO_LABEL, Group
 from webhook.export.directory import ExportDirectory
 from webhook.export.owners import PATCHABLE
@@ -39,7 +42,7 @@ def components_of(
     """A patch names no namespace, so namesakes go into a Component for each namespace."""
     namesakes = Counter(each.owner for each in workloads)
     for each in workloads:
-        if each.patched:
+        if not each.left_out:
             yield folder / each.namespace if namesakes[each.owner] > 1 else folder, each
 
 
@@ -53,7 +56,7 @@ def add_component(directory: ExportDirectory, folder: Path) -> None:
 def add_patch(directory: ExportDirectory, folder: Path, workload: ExportedWorkload) -> None:
     """What an earlier export set stays, since the workload's own manifest still lacks it."""
     (kind, name), patchable = workload.owner, PATCHABLE[workload.owner.kind]
-    file_name = _file_name(f"{kind.lower()}-{name}") + ".yaml"
+    file_name = _patch_name(workload)
     add_component(directory, folder)
     with directory.editing(folder / KUSTOMIZATION, _COMPONENT) as component:
         patches = component["patches"]
@@ -72,6 +75,27 @@ def add_patch(directory: ExportDirectory, folder: Path, workload: ExportedWorklo
                 spec[key] = entries
             else:
                 spec.pop(key, None)
+
+
+def withdraw_cuts(directory: ExportDirectory, folder: Path, workload: ExportedWorkload) -> bool:
+    """Takes back what an earlier export cut, if that never reached the cluster and is now wrong."""
+    if not directory.has(path := folder / _patch_name(workload)):
+        return False
+    kept = {each.field: each.old for each in workload.requests if not each.changes}
+    is_changed = False
+    with directory.editing(path, {}) as patch:
+        spec = reduce(getitem, (*PATCHABLE[workload.owner.kind].template_path, "spec"), patch)
+        for entry in (each for key in workload.containers for each in spec.get(key) or ()):
+            requests = entry.get("resources", {}).get("requests", {})
+            for resource, text in requests.items():
+                old = kept.get(Field(entry["name"], "requests", resource))
+                if old and parse_quantity(text) < old:
+                    requests[resource], is_changed = format_quantity(old, resource), True
+    return is_changed
+
+
+def _patch_name(workload: ExportedWorkload) -> str:
+    return _file_name(f"{workload.owner.kind.lower()}-{workload.owner.name}") + ".yaml"
 
 
 def _entries(

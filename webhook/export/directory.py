@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from policies.core.model.quantity import QuantityError
 from webhook.documents.kubectl_yaml import dump_documents
 from webhook.documents.load import load_documents, read_file
 from webhook.runtime.errors import UserError
@@ -18,28 +19,40 @@ _BEGIN, _END = "<!-- podfit export: begin -->", "<!-- podfit export: end -->"
 _COMMENT = re.compile(r"(?:^|\s)#")
 
 
+class _YamlFile(NamedTuple):
+    # The lines above the document.
+    comments: list[str]
+    document: dict[str, Any]
+    as_found: dict[str, Any] | None = None
+    has_other_comments: bool = False
+
+
 class ExportDirectory:
     """Nothing is written until `save`, so a refusal leaves all as it was. Raises UserError."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        # By path, the comments at the top of a YAML file, and its document.
-        self._documents: dict[Path, tuple[list[str], dict[str, Any]]] = {}
+        self._documents: dict[Path, _YamlFile] = {}
         self._texts: dict[Path, str] = {}
+
+    def has(self, path: Path) -> bool:
+        return (self._root / path).exists()
 
     def require_absent(self, *paths: Path) -> None:
         for path in paths:
-            if (self._root / path).exists():
+            if self.has(path):
                 raise self._refusal(path, "was not written by podfit export")
 
     @contextmanager
     def editing(self, path: Path, empty: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """The YAML document that an earlier export left there, or else a copy of `empty`."""
         if path not in self._documents:
-            self._documents[path] = self._load(path) or ([_HEADER], copy.deepcopy(dict(empty)))
+            self._documents[path] = self._load(path) or _YamlFile(
+                [_HEADER], copy.deepcopy(dict(empty))
+            )
         try:
-            yield self._documents[path][1]
-        except (AttributeError, KeyError, TypeError):
+            yield self._documents[path].document
+        except (AttributeError, KeyError, TypeError, QuantityError):
             raise self._refusal(path, "no longer has the shape that podfit gave it") from None
 
     def set_section(self, path: Path, markdown: str) -> None:
@@ -50,7 +63,13 @@ class ExportDirectory:
         self._texts[path] = f"{before}{_BEGIN}\n{markdown}\n{_END}{after}"
 
     def save(self) -> None:
-        for path, (comments, document) in self._documents.items():
+        for path, (comments, document, as_found, has_other_comments) in self._documents.items():
+            if document == as_found:
+                continue
+            if has_other_comments:
+                raise self._refusal(
+                    path, "has comments that would be lost; those at its top are kept"
+                )
             self._texts[path] = "\n".join([*comments, dump_documents([document]).decode()])
         for path, text in self._texts.items():
             target = (self._root / path).resolve()
@@ -66,14 +85,14 @@ class ExportDirectory:
                 draft.unlink(missing_ok=True)
 
     def _read(self, path: Path) -> str | None:
-        if not (self._root / path).exists():
+        if not self.has(path):
             return None
         try:
             return read_file(self._root / path).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise self._refusal(path, "is not text in UTF-8") from None
 
-    def _load(self, path: Path) -> tuple[list[str], dict[str, Any]] | None:
+    def _load(self, path: Path) -> _YamlFile | None:
         if (text := self._read(path)) is None:
             return None
         lines = text.splitlines()
@@ -82,11 +101,10 @@ class ExportDirectory:
         )
         if _HEADER not in top:
             raise self._refusal(path, "was not written by podfit export")
-        if any(map(_COMMENT.search, lines[len(top) :])):
-            raise self._refusal(path, "has comments that would be lost; those at its top are kept")
         match load_documents(text.encode(), str(self._root / path)):
             case [dict() as document]:
-                return top, document
+                has_others = any(map(_COMMENT.search, lines[len(top) :]))
+                return _YamlFile(top, document, copy.deepcopy(document), has_others)
         raise self._refusal(path, "no longer has the shape that podfit gave it")
 
     def _refusal(self, path: Path, cause: str) -> UserError:

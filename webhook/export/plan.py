@@ -8,6 +8,7 @@ from typing import NamedTuple
 from policies.core.apiserver.quotas import Allowance
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.guard.admission import AdmissionCheck
+from policies.core.guard.tied import is_tied_to_a_node
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Pod
 from policies.core.model.resources import Field
@@ -15,6 +16,7 @@ from policies.core.model.workload import Workload, owner_of
 from policies.core.settings.pod_settings import Resolver
 from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Grouping
+from webhook.accounting.footprint import requests_of
 from webhook.accounting.report import Group
 from webhook.export.owners import Owners, TemplateOwner, UnpatchableError
 from webhook.export.sizes import (
@@ -134,8 +136,8 @@ class _Planner:
         highest = partial(self._owners.highest_requests, kind, owner)
         review = partial(self._survey.review, around=around)
         sizes = settled(written, fields, review, max_cut_floors(written, settings, highest))
-        if full := self._take_quota(written, _resized(written, sizes), owner):
-            why = f"ResourceQuota {full} has no room to raise it in every replica"
+        after = _resized(written, sizes)
+        if why := _outgrows_its_node(written, after) or self._take_quota(written, after, owner):
             for field, size in sizes.items():
                 if (size.amount or 0) > (written.amount(field) or 0):
                     sizes[field] = Size(written.amount(field), f"{size.why}, but {why}")
@@ -146,7 +148,7 @@ class _Planner:
         return sizes
 
     def _take_quota(self, before: Pod, after: Pod, owner: TemplateOwner) -> str | None:
-        """The name of a quota in which the raised pods and their rollout would not fit."""
+        """Or say why the raised pods and their rollout would not fit."""
         taken = Counter[tuple[str, Allowance]]()
         for quota in self._around.quotas:
             old = quota.charges(before)
@@ -157,9 +159,18 @@ class _Planner:
                         allowance.used + self._taken[key] + rise + new * owner.surge
                         > allowance.hard
                     ):
-                        return quota.name
+                        return (
+                            f"ResourceQuota {quota.name} has no room to raise it in every replica"
+                        )
         self._taken += taken
         return None
+
+
+def _outgrows_its_node(before: Pod, after: Pod) -> str | None:
+    """The engine may have paid for a raise with a cut that no patch holds."""
+    if is_tied_to_a_node(before) and not requests_of(before).covers(requests_of(after)):
+        return "the pod is tied to one node, which may have no room for more"
+    return None
 
 
 def _resized(pod: Pod, sizes: Mapping[Field, Size]) -> Pod:

@@ -4,7 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from webhook.accounting.report import Group
-from webhook.export.component import add_component, add_patch, components_of, folders_of
+from webhook.export.component import (
+    add_component,
+    add_patch,
+    components_of,
+    folders_of,
+    withdraw_cuts,
+)
 from webhook.export.directory import ExportDirectory
 from webhook.export.plan import ExportedWorkload
 from webhook.export.summary import SUMMARY, summary_of
@@ -16,7 +22,10 @@ def write_export(
     """Returns the folder of each group that was written. Raises UserError."""
     directory, written = ExportDirectory(root), {}
     for group, folder in folders_of(groups).items():
-        if not (placed := list(components_of(folder, groups[group]))):
+        placed = list(components_of(folder, groups[group]))
+        withdrawn = [each for at, each in placed if withdraw_cuts(directory, at, each)]
+        placed = [(at, each) for at, each in placed if each.patched]
+        if not placed and not withdrawn:
             continue
         add_component(directory, folder)
         for component, workload in placed:

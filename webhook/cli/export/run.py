@@ -28,7 +28,8 @@ def run(*, directory: Path, surveying: SurveyOptions, by: Grouping, exit_code: b
         say(f"The measurements come from {sources}.")
     for group, folder in written.items():
         patched = sum(bool(each.patched) for each in groups[group])
-        say(f"Wrote {folder}, with new requests for {counted(patched, 'workload')}.")
+        what = f"with new requests for {counted(patched, 'workload')}"
+        say(f"Wrote {folder}, {what if patched else 'to take back cuts that no longer hold'}.")
     if not groups:
         say(f"There are no pods that podfit would size in {scope_of(survey.snapshot.namespaces)}.")
     elif not written:

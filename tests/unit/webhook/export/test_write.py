@@ -69,3 +69,14 @@ def test_any_name_gets_a_folder_of_its_own_inside_the_directory(tmp_path):
 
     assert {each.resolve().parent for each in folders} == {tmp_path / "out"}
     assert len({each.name.lower() for each in folders}) == len(names)
+
+
+@pytest.mark.parametrize(("live", "left"), [(1000, 'cpu: "1"'), (200, "cpu: 200m")])
+def test_only_a_cut_that_was_never_applied_is_taken_back(tmp_path, live, left):
+    write(tmp_path, workload())
+    (request,) = workload().requests
+
+    written = write(tmp_path, workload()._replace(requests=[request._replace(old=live, new=live)]))
+
+    assert left in (tmp_path / "shop/deployment-web.yaml").read_text()
+    assert bool(written) == (live == 1000)
