@@ -28,9 +28,9 @@ from webhook.export.sizes import (
     settled,
 )
 from webhook.preview.histories import need_of
-from webhook.preview.quotas import without_charge_of
 from webhook.preview.survey import Survey
 from webhook.preview.surveyed import SurveyedPod
+from webhook.running.fitting import without_charge_of
 
 
 class ExportedRequest(NamedTuple):
