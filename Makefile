@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # The control plane that tests run against: 1.30, 1.32 or 1.34. kind-test also takes 1.35 to 1.37.
 export KUBERNETES_VERSION ?= 1.34
-IMAGE ?= podfit:0.2.0
+IMAGE ?= podfit:0.3.0
 # The commit that `make upgrade-test` upgrades from.
 LAST_RELEASE ?= ec869ae
 KIND_KUBECONFIG := .tools/kind.kubeconfig

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000
 description: podfit's own pods, which should start before the pods that they size.
 ---
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: podfit/templates/tls.yaml
 apiVersion: v1
@@ -51,7 +51,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 # Source: podfit/templates/configmap.yaml
@@ -63,7 +63,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   config.yaml: |
     defaultMode: "off"
@@ -82,7 +82,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -121,7 +121,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podfit}
 subjects:
   - {kind: ServiceAccount, name: podfit, namespace: "podfit"}
@@ -135,7 +135,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -155,7 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podfit}
 subjects:
   - {kind: ServiceAccount, name: podfit, namespace: "podfit"}
@@ -169,7 +169,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: webhook
 spec:
   selector:
@@ -195,7 +195,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: webhook
 spec:
   replicas: 2
@@ -213,7 +213,7 @@ spec:
       labels:
         app.kubernetes.io/name: podfit
         app.kubernetes.io/instance: "podfit"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: webhook
       annotations:
         checksum/config: "a3ca6697e035eb7990ec2fde145f1fe64077f1279fd5b39983affd1f2d5040b6"
@@ -240,7 +240,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: podfit
-          image: "podfit:0.2.0"
+          image: "podfit:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -306,7 +306,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podfit
     app.kubernetes.io/instance: "podfit"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
