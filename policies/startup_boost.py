@@ -25,6 +25,9 @@ class StartupBoostSettings(Settings):
     factor: Ratio = setting("2", "Multiplies CPU limits by this while the pod starts.")
     max: Cpu | None = setting(None, "Boosts no value beyond this.")
     requests: bool = setting("false", "Boosts requests too. A Guaranteed pod always gets both.")
+    guaranteed: bool = setting(
+        "false", "Boosts Guaranteed pods too. Not for nodes with a static CPU or memory manager."
+    )
     after_ready: Seconds = setting("0s", "How long the boost lasts once the pod is Ready.")
     timeout: Seconds = setting("5m", "When the boost ends at the latest, from the pod's start.")
 
@@ -49,7 +52,8 @@ class StartupBoost(Policy):
 
     **When it can hurt.** A runtime that sizes its thread pools at start, as the JVM does, keeps
     the larger pools. Boosted requests can make an autoscaler add a node. A node with the static
-    CPU manager policy does not resize Guaranteed pods, which then keep their boost.
+    CPU or memory manager does not resize Guaranteed pods, and does not show that it has one. Such
+    pods would keep their boost, so they get one only with `startup-boost.guaranteed=true`.
     """
 
     name = "startup-boost"
@@ -75,6 +79,12 @@ class StartupBoost(Policy):
         if pod_obstacle := context.resize_obstacle(pod):
             why, warn = pod_obstacle
             plan.withhold(why, warn=warn)
+            return
+        if guaranteed and not self.settings.guaranteed:
+            plan.withhold(
+                "a Guaranteed pod would keep its boost on a node with the static CPU manager; "
+                "if no node has that, set startup-boost.guaranteed=true"
+            )
             return
         if with_requests and pod.priority.value > 0 and pod.priority.preemption_policy != "Never":
             plan.withhold("boosted requests could make this high-priority pod preempt others", CPU)

@@ -42,7 +42,7 @@ async def run(directory, effort):
     rows, names = {name: {} for name in _TARGETS}, []
     with (
         ControlPlane(directory, controllers=False, apiserver_flags=flags) as plane,
-        _Metrics(plane.kube, directory) as metrics,
+        NamespaceMetrics(plane.kube, directory) as metrics,
     ):
         chart = render({"controller": {"learn": {"enabled": True}}})
         plane.kube.create(chart["CustomResourceDefinition", "usagehistories.podfit.io"])
@@ -135,7 +135,7 @@ def _controller(plane, metrics, audit_log):
     return slowest, peak, max(by_second.values())
 
 
-class _Metrics(MetricsApi):
+class NamespaceMetrics(MetricsApi):
     """Answers for a whole namespace at once, with amounts that differ as real ones do."""
 
     def __init__(self, kube, directory):

@@ -9,7 +9,17 @@ import uvloop
 
 from webhook.server.run import tune_for_latency
 
-USUAL_PARTS = ("admission", "load", "crowd", "scale", "learning", "commands", "page", "decision")
+USUAL_PARTS = (
+    "admission",
+    "load",
+    "crowd",
+    "scale",
+    "learning",
+    "resizing",
+    "commands",
+    "page",
+    "decision",
+)
 LONG_PARTS = ("endurance", "idle")
 
 

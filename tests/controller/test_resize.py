@@ -15,6 +15,9 @@ from tests.support.commands import autoscaler, controller
 from tests.support.lifetimes import status_of
 from tests.support.running import report_sizes, service
 from tests.support.usage import history_of
+from webhook.check.resizing import check_resizing
+from webhook.cluster.api import Api
+from webhook.config.installation import Service
 
 pytestmark = pytest.mark.skipif(MINOR < 33, reason="pods/resize came with Kubernetes 1.33")
 
@@ -121,6 +124,21 @@ def test_an_hpa_keeps_its_replicas_with_unequal_requests_and_a_deferred_raise(ku
 
     assert "taken back: Deferred" in eventually(lambda: web.events("ResizeFailed"))[0]["message"]
     assert autoscaling.settled_replicas(web.namespace) == 2
+
+
+def test_check_says_whether_the_cluster_can_resize(kube, autoscaling):
+    def found():
+        (finding,) = check_resizing(Api(kube.kubeconfig), Service("podfit", "podfit", 443))
+        return finding.status, finding.text
+
+    assert found() == ("ok", "The cluster can resize running pods.")
+    old = kube.add_node(node("old", "1", kubelet="v1.32.1"))
+    status, text = found()
+    kube.delete(kube.path(old))
+    assert (status, text) == (
+        "warn",
+        "On 1 node the kubelet is older than 1.33, and cannot resize.",
+    )
 
 
 def test_the_controller_may_change_only_requests_and_its_record(kube, autoscaling):

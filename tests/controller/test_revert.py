@@ -164,7 +164,7 @@ class TestOneController:
     def test_a_guaranteed_pod_and_its_sidecar_go_back(self, kube):
         size = "500m/500m", "1Gi/1Gi"
         manifest = pod(container("app", *size), init=[sidecar("proxy", *size)])
-        stored = create(kube, manifest)
+        stored = create(kube, manifest, {"startup-boost.guaranteed": "true"})
 
         report_running(kube, stored)
 

@@ -17,6 +17,7 @@ PORTABLE_FILES = (
     "test_limits.py",
     "test_modes.py",
     "test_right_size.py",
+    "test_running_pods.py",
     "test_step_fold.py",
 )
 LOOPBACK_FIXTURES = {"control_plane", "node_pool", "tekton"}

@@ -12,7 +12,7 @@ from tests.support.builders import WINDOWS, container, pod, priority_class, quot
 from tests.support.commands import controller
 
 ENFORCE = {"mode": "enforce"}
-BOOST = ENFORCE | {"startup-boost": "true"}
+BOOST = ENFORCE | {"startup-boost": "true", "startup-boost.guaranteed": "true"}
 GPU = "example.com/gpu"
 # What the controller offers on an idle node with 4 CPUs and 16Gi.
 IDLE_OFFER = {"podfit.io/spare-cpu": "3000", "podfit.io/spare-memory": "12288"}

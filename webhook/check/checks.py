@@ -13,6 +13,7 @@ from webhook.check.cluster import check_version
 from webhook.check.findings import Finding
 from webhook.check.namespaces import Namespaces
 from webhook.check.probe import probe
+from webhook.check.resizing import check_resizing
 from webhook.check.serving import REINSTALL, check_serving
 from webhook.cluster.api import Api, ApiError
 from webhook.config.installation import LABEL, Service, find_installations, installed_config
@@ -60,6 +61,7 @@ def run_checks(
         except ApiError as error:
             yield _not_checked(error)
         config = yield from _check_config(api, service, registry)
+        yield from check_resizing(api, service)
     else:
         yield Finding("skip", "The webhook is a URL, so there is no Service or ConfigMap to check.")
     namespaces = Namespaces(api, webhook, Engine(registry, config), config_known=config is not None)

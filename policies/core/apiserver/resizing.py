@@ -5,14 +5,14 @@ from policies.core.apiserver.surroundings import Surroundings
 from policies.core.apiserver.validation import refusals
 from policies.core.model.pod import Pod
 
-_RESIZE_SINCE = (1, 33)
+RESIZE_SINCE = (1, 33)
 
 
 def resize_obstacle(
     pod: Pod, surroundings: Surroundings, resized: str = "resized back"
 ) -> tuple[str, bool] | None:
     """Why a resize to this pod's sizes would be refused, and whether that is worth a warning."""
-    if surroundings.kubernetes_version < _RESIZE_SINCE:
+    if surroundings.kubernetes_version < RESIZE_SINCE:
         return f"before Kubernetes 1.33 a pod cannot be {resized}", True
     if pod.is_windows:
         return f"a Windows pod cannot be {resized}", True
@@ -23,7 +23,7 @@ def resize_obstacle(
     if pod.is_managed_by_kueue:
         return f"Kueue manages the pod, and would delete it when it is {resized}", True
     versions = (node.kubelet_version for node in surroundings.nodes.accepting(pod))
-    if any(version and version < _RESIZE_SINCE for version in versions):
+    if any(version and version < RESIZE_SINCE for version in versions):
         return "it can land on a node whose kubelet is older than 1.33 and cannot resize it", True
     if with_limit_range_defaults(pod, surroundings.limit_ranges) is not pod:
         # No warning: a container that a webhook has just added lacks them in the first call only.

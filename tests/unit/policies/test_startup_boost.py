@@ -6,7 +6,7 @@ from policies.core.engine.review import Engine
 from tests.support.builders import WINDOWS, container, limit_range, node, pod, quota, sidecar
 from tests.support.offline import admit, registry, surroundings
 
-BOOST = {"startup-boost": "true"}
+BOOST = {"startup-boost": "true", "startup-boost.guaranteed": "true"}
 REQUESTS = {"startup-boost.requests": "true"}
 GUARANTEED = container("app", "500m/500m", "1Gi/1Gi")
 
@@ -60,6 +60,13 @@ def test_the_record_holds_all_that_the_controller_needs():
 @pytest.mark.parametrize("labels", [BOOST, BOOST | {"keep-guaranteed": "false"}])
 def test_a_guaranteed_pod_gets_both(labels):
     assert admit(pod(GUARANTEED), labels).cpu == ["1/1"]
+
+
+def test_by_default_a_guaranteed_pod_is_not_boosted_since_a_node_may_never_resize_it():
+    result = admit(pod(GUARANTEED), {"startup-boost": "true"})
+
+    assert result.cpu == ["500m/500m"]
+    assert "startup-boost.guaranteed=true" in result.warnings
 
 
 def test_a_burstable_pod_does_not_become_guaranteed():

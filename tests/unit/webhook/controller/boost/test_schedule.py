@@ -18,7 +18,7 @@ def at(seconds):
 
 
 def stored(manifest=None, labels=None, **status):
-    labels = {"startup-boost": "true", **(labels or {})}
+    labels = {"startup-boost": "true", "startup-boost.guaranteed": "true", **(labels or {})}
     boosted = admit(manifest or pod(container("app", "250m/500m", "1Gi/2Gi")), labels).pod
     identity = {"namespace": "team", "name": "web", "uid": "1", "resourceVersion": "7"}
     boosted["metadata"] |= identity | {"creationTimestamp": at(0)}
