@@ -14,7 +14,7 @@ from tests.support.builders import container, node, pod, record_of, sizes
 from tests.support.commands import autoscaler, controller
 from tests.support.lifetimes import status_of
 from tests.support.running import report_sizes, service
-from tests.support.usage import history_of
+from tests.support.usage import history_of, running
 from webhook.check.resizing import check_resizing
 from webhook.cluster.api import Api
 from webhook.config.installation import Service
@@ -109,9 +109,18 @@ def test_an_hpa_keeps_its_replicas_with_unequal_requests_and_a_deferred_raise(ku
     web = Web(kube, autoscaling, autoscaler(minReplicas=2, maxReplicas=20), replicas=2)
     autoscaling.set_load(web.namespace, 400)
 
+    def report_start(at):
+        last = web.pods()[-1]
+        last["status"]["containerStatuses"][0]["state"] = running(at)
+        web.report(last)
+
+    # A container that has only just started is not cut.
+    report_start(time.time() + 3600)
+
     web.label(mode="enforce", right_size="true")
     web.wait_for("315m/4", "2/4")
     assert autoscaling.settled_replicas(web.namespace) == 2
+    report_start(time.time() - 3600)
     web.wait_for("315m/4", "315m/4")
     assert autoscaling.settled_replicas(web.namespace) == 2
 

@@ -9,6 +9,8 @@ from policies.core.record.annotation import Direction
 from webhook.running.pods import RunningPod
 
 _DEFAULT_INTERVAL_SECONDS = 15
+# A kubelet is no quicker for a short interval.
+_LEAST_PATIENCE_SECONDS = 30
 # One pod in this many is cut at a time in a workload, and cut or raised in an hour in the cluster.
 _ONE_IN = 5
 # So that a small cluster does not take hours over a few pods.
@@ -31,7 +33,8 @@ class Times(NamedTuple):
 
     @classmethod
     def at_interval(cls, interval: float) -> "Times":
-        return cls(*(each * interval / _DEFAULT_INTERVAL_SECONDS for each in cls()))
+        scaled = cls(*(each * interval / _DEFAULT_INTERVAL_SECONDS for each in cls()))
+        return scaled._replace(patience=max(scaled.patience, _LEAST_PATIENCE_SECONDS))
 
 
 class Pacer:
