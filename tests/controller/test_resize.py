@@ -1,8 +1,10 @@
 """The resize job with the chart's rights, a real API server and the real HPA controller."""
 
+import json
 import time
 
 import pytest
+from click.testing import CliRunner
 
 from tests.controller.cluster import running_controller
 from tests.controller.histories import learning_release
@@ -16,6 +18,7 @@ from tests.support.lifetimes import status_of
 from tests.support.running import report_sizes, service
 from tests.support.usage import history_of, running
 from webhook.check.resizing import check_resizing
+from webhook.cli.audit.command import audit as audit_command
 from webhook.cluster.api import Api
 from webhook.config.installation import Service
 
@@ -133,6 +136,20 @@ def test_an_hpa_keeps_its_replicas_with_unequal_requests_and_a_deferred_raise(ku
 
     assert "taken back: Deferred" in eventually(lambda: web.events("ResizeFailed"))[0]["message"]
     assert autoscaling.settled_replicas(web.namespace) == 2
+
+
+def test_audit_tells_what_would_change_now_from_what_waits_for_a_restart(kube, autoscaling):
+    web = Web(kube, autoscaling, replicas=3)
+    resize = {
+        "spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "1900m"}}}]}
+    }
+    kube.request("PATCH", f"{kube.path(web.pods()[0])}/resize", resize, STRATEGIC).checked()
+    flags = ["--kubeconfig", kube.kubeconfig, "-n", web.namespace, "--set", "right-size=true"]
+
+    audit = json.loads(CliRunner().invoke(audit_command, [*flags, "-o", "json"]).stdout)
+
+    assert audit["inPlacePods"] == 2
+    assert audit["awaitingRestart"] == [{"why": "somebody else has resized it", "pods": 1}]
 
 
 def test_check_says_whether_the_cluster_can_resize(kube, autoscaling):

@@ -57,6 +57,9 @@ class Audit:
     )
     # The kinds of custom resource whose own pods would change if a rule named them.
     custom_owners: Counter[str] = field(default_factory=Counter)
+    # The pods that the resize job would change as they run, and by cause those that it could not.
+    in_place: int = 0
+    awaiting_restart: Counter[str] = field(default_factory=Counter)
     # By name, in the order of the config, how many pods each rule matches.
     rules: dict[str, int] = field(default_factory=dict)
     # Where the measurements came from, and whether right-size found none at all.
@@ -125,6 +128,9 @@ class _Auditor:
         audit.custom_owners.update(_owners_left_to(found))
         if tally.changing:
             self._note_side_effects(found)
+            target = self._survey.target(found)
+            audit.in_place += any(each.is_worth_a_resize for each in target.aims)
+            audit.awaiting_restart.update(filter(None, [target.waits]))
 
     def _note_side_effects(self, found: SurveyedPod) -> None:
         around, pod, after = found.around, found.stored.pod, found.after

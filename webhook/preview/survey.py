@@ -30,6 +30,7 @@ from webhook.preview.tally import tally_of
 from webhook.preview.trial import Trial
 from webhook.preview.usage import Usage
 from webhook.running.fitting import without_charge_of
+from webhook.running.target import Target, is_resizable_service, target_of
 from webhook.runtime.progress import Progress
 
 _UNFINISHED_RESIZE = "a resize is refused or unfinished, so what the node still holds is counted"
@@ -83,6 +84,18 @@ class Survey:
         """What the trial makes of a pod. `around` is that of a surveyed pod."""
         is_tried = self.trial.is_for(self.snapshot.surroundings(around.namespace))
         return _review(self._trial_engine if is_tried else self._engine, pod, around)
+
+    def target(self, found: SurveyedPod) -> Target:
+        """What the resize job would make of the pod in the trial, given time and room."""
+        is_left_out = found.namespace.mode == "excluded"
+        if is_left_out or found.namespace.name in self.snapshot.unreadable:
+            return Target()
+        if not is_resizable_service(found.stored):
+            return Target()
+        is_tried = self.trial.is_for(self.snapshot.surroundings(found.namespace.name))
+        return target_of(
+            found.stored, self._trial_engine if is_tried else self._engine, found.around
+        )
 
     def _read_namespace(self, name: str) -> tuple[NamespaceState, Surroundings]:
         """As it is, and as it would be in the trial."""

@@ -55,6 +55,8 @@ def as_json(audit: Audit, prices: Prices | None) -> dict[str, Any]:
             }
             for why, pods in audit.commonest_withheld()
         ],
+        "inPlacePods": audit.in_place,
+        "awaitingRestart": [{"why": w, "pods": n} for w, n in audit.awaiting_restart.most_common()],
         "rules": [{"name": name, "pods": pods} for name, pods in audit.rules.items()],
         "customOwners": [{"kind": k, "pods": n} for k, n in audit.custom_owners.most_common()],
         "warnings": list(audit.warnings),

@@ -141,6 +141,11 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
             "After:",
             "not known, as nothing is measured" if audit.is_unmeasured else "no pod would change",
         )
+    if audit.in_place:
+        now = counted(audit.in_place, "running pod")
+        yield "In place:", f"{now} would change with no restart, by controller.resize.enabled"
+    for why, waiting in audit.awaiting_restart.most_common(_SHOWN):
+        yield "At a restart:", f"{counted(waiting, 'pod')}, as {why}"
     if any(total.would_move):
         yield (
             "",
