@@ -1,6 +1,7 @@
 """How long `podfit report` takes for a large cluster, and how its page does in a browser."""
 
 import time
+from functools import cache
 from random import Random
 
 from hack.bench.commands import measure
@@ -26,15 +27,23 @@ SEARCH = """words => {
 }"""
 
 
+@cache
+def _workload(number):
+    """A pod and its history. Every namespace has the same ones, which are slow to make."""
+    random = Random(number)
+    manifest = service_pod(random, CONTAINERS, f"app-{number}")
+    uses = {f"app-{n}": (random.randrange(20, 400), 200) for n in range(CONTAINERS)}
+    return manifest, history_of(manifest, uses, times=DAYS)
+
+
 def add_workloads(plane, numbers):
     """With their namespaces, their nodes and two weeks of history."""
     random, pods, histories = Random(numbers.start), [], []
     nodes = [cloud_node(random, number) for number in numbers[::WORKLOADS_PER_NODE]]
     for number in numbers:
-        name, team = f"app-{number}", f"team-{number // PER_NAMESPACE}"
-        manifest = service_pod(random, CONTAINERS, name)
-        uses = {f"app-{n}": (random.randrange(20, 400), 200) for n in range(CONTAINERS)}
-        histories.append(history_of(manifest, uses, times=DAYS, namespace=team))
+        name, team = f"app-{number % PER_NAMESPACE}", f"team-{number // PER_NAMESPACE}"
+        manifest, history = _workload(number % PER_NAMESPACE)
+        histories.append(named(history, history["metadata"]["name"], team))
         node = nodes[(number - numbers.start) // WORKLOADS_PER_NODE]["metadata"]["name"]
         pods += [on_node(named(manifest, f"{name}-{n}", team), node) for n in range(REPLICAS)]
     store(plane, nodes)
