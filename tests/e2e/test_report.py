@@ -150,7 +150,9 @@ def names_shown(page):
 def test_the_figures_are_those_of_audit(figures, podfit):
     audit = json.loads(podfit("audit", "-A", "--set=right-size=true", "-ojson"))["total"]
 
-    for ours, theirs in (("now", "now"), ("after", "after"), ("givenBack", "saved")):
+    names = {"givenBack": "saved", "cuts": "cut", "raises": "raised"}
+    for ours in ("now", "after", "used", *names):
+        theirs = names.get(ours, ours)
         amounts = audit[theirs]["millicores"] / 1000, audit[theirs]["memoryBytes"] / 2**30
         assert all(amounts)
         assert tuple(figures["total"][ours].values()) == pytest.approx(amounts)

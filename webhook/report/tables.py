@@ -21,13 +21,14 @@ COLUMNS = (
 )
 
 
-def as_rows(report: Report) -> Iterator[list[str | float | None]]:
+def as_rows(report: Report) -> Iterator[list[str | float]]:
     """One for each container, with the amounts of one pod."""
     for each in report.workloads:
         for container, pods in each.containers.items():
             *described, cpu, memory = _container(container, pods).values()
             names = each.team, each.namespace, *each.workload
-            yield [*names, *described, *cpu.values(), *memory.values()]
+            cells = *names, *described, *cpu.values(), *memory.values()
+            yield ["" if cell is None else cell for cell in cells]
 
 
 def as_json(report: Report) -> dict[str, Any]:
