@@ -8,7 +8,10 @@ import time
 from random import Random
 
 import pytest
+import yaml
 
+from policies import parse_quantity
+from policies.core.model.capacity import Capacity
 from policies.right_size.estimator import DAY
 from policies.right_size.stored import Harm
 from tests.harness.browser import CHROMIUM, chromium, opened
@@ -17,7 +20,7 @@ from tests.harness.control_plane import ControlPlane
 from tests.harness.processes import eventually
 from tests.harness.prometheus import Prometheus
 from tests.support.builders import container, node, pod
-from tests.support.commands import flat, namespace, run
+from tests.support.commands import controller, flat, namespace, run
 from tests.support.lifetimes import owned_by, report_life
 from tests.support.offline import admit
 from tests.support.usage import history_of, scraped
@@ -326,8 +329,24 @@ def test_the_page_fits_a_phone_follows_dark_mode_and_prints_its_summary_on_one_s
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
 
 
+def test_the_sizes_are_those_of_export(plane, podfit, tmp_path):
+    template = pod(container("app", "2", "4Gi"), labels={"app": "web", "pod-template-hash": "5d"})
+    manifest = owned_by(template, "ReplicaSet", "web-5d")
+    for each in (controller(template), manifest, history(manifest, (200, 400), namespace="empty")):
+        plane.kube.create(each, "empty")
+
+    podfit("export", tmp_path, "-n", "empty")
+    (workload,) = json.loads(podfit("report", "-n", "empty", "-ojson"))["workloads"]
+
+    (patch,) = (each for each in tmp_path.rglob("*.yaml") if each.stem != "kustomization")
+    (exported,) = yaml.safe_load(patch.read_text())["spec"]["template"]["spec"]["containers"]
+    requests = {key: parse_quantity(v) for key, v in exported["resources"]["requests"].items()}
+    reported = [workload["containers"][0][unit]["new"] for unit in ("cores", "gib")]
+    assert reported == pytest.approx([Capacity.of(requests).cores, Capacity.of(requests).gib])
+
+
 def test_the_scheduler_binds_the_sized_pods_on_the_nodes_that_are_kept(plane, figures):
-    """This changes the cluster, so it comes last."""
+    """This and the test before it change the cluster, so they come last."""
     kept = [each for each in NODES if each["metadata"]["name"] in figures["nodes"]["kept"]]
     sized = []
     for name, manifest, replicas, use, others in workloads():
