@@ -131,6 +131,8 @@ class Sizer:
             return Choice(None, why)
         settings, name, asked = self.settings, self.resource, self.asked(container)
         least = settings.cpu_min if name == CPU else settings.memory_min
+        if name == CPU and self.need(container).used * 2 <= asked:
+            choice = choice.at_most(asked, "that fits the written request")
         choice = choice.at_least(least, f"right-size.{name}-min applies")
         bound = self._for_start_up if name == CPU else self._for_memory
         choice = bound(container, choice).at_most(self._most, f"right-size.{name}-max applies")
@@ -149,7 +151,8 @@ class Sizer:
         asked, start = self.asked(container), self.need(container).start
         if not start:
             return choice.at_least(asked, "it has a probe, and its start has not been measured")
-        return choice.at_least(min(start, asked), f"it has a probe, and started with {start}m")
+        start = min(start, asked)
+        return choice.at_least(start, f"it has a probe, and started with up to {start}m")
 
     def _for_memory(self, container: Container, choice: Choice) -> Choice:
         need, asked = self.need(container), self.asked(container)

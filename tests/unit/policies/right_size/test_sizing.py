@@ -118,6 +118,12 @@ def test_the_memory_of_a_service(app, spec, use, days, memory, why):
     assert why in reason(result)
 
 
+def test_the_margin_alone_does_not_raise_a_tiny_cpu_request():
+    manifest = web(container("app", "10m", "64Mi"))
+
+    assert admit(manifest, ON, history_of(manifest, {"app": (1, 12)})).cpu == ["10m"]
+
+
 def test_stateful_lifts_the_rule_on_volume_claims_and_max_cut_bounds_any_cut():
     history = history_of(web(**CLAIM), {"app": (100, 800)})
 
