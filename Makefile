@@ -25,7 +25,7 @@ tool = $(shell $(BIN)/python -m tests.harness.tools $(1))
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: $(or $(wildcard $(VENV)),$(DEMO_VENV)) ## Show podfit at work in a control plane on loopback; KEEP=1 leaves it running
+demo: $(or $(wildcard $(VENV)),$(DEMO_VENV)) ## Show podfit at work on a made-up cluster; KEEP=1 leaves it running
 	@$(BIN)/python -m hack.demo $(if $(filter-out 0 no false,$(KEEP)),--keep)
 
 test: tools ## Run the unit and end-to-end tests; ARGS go to pytest

@@ -16,43 +16,39 @@ from webhook.cli.terminal import say
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", action="store_true", help="leave the cluster running")
-    keep = parser.parse_args().keep
+    parser.add_argument("--report", default="demo-report.html", help="where to write the report")
+    options = parser.parse_args()
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda *_: sys.exit(1))
-    say("Starting a real Kubernetes control plane on loopback, and installing podfit's chart...")
+    say("Starting a Kubernetes control plane and a Prometheus on loopback...")
     # The first run downloads these, while Python is busy with the imports below.
-    programs = ["etcd", "kube-apiserver", "helm", *(["kubectl"] if keep else [])]
+    programs = ["etcd", "kube-apiserver", "kubectl", "prometheus", "helm"]
     threading.Thread(target=lambda: [tool(each) for each in programs], daemon=True).start()
-    from hack.demo.cluster import demo_cluster
+    from hack.demo.cluster import DemoCluster
     from hack.demo.story import tell
 
     with (
         contextlib.suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="podfit-demo-") as scratch,
-        demo_cluster(Path(scratch)) as (kube, metrics),
+        DemoCluster(Path(scratch)) as cluster,
     ):
-        tell(kube, metrics)
+        tell(cluster, options.report)
         say()
-        if keep:
-            invite(kube)
+        if options.keep:
+            invite(cluster)
             signal.pause()
         else:
-            say("To try your own manifests in this cluster: make demo KEEP=1")
+            say("To follow docs/tutorial.md in this cluster: make demo KEEP=1")
 
 
-def invite(kube):
-    folders = ":".join(str(Path(each).parent) for each in (tool("kubectl"), sys.executable))
-    say("The cluster runs until you press Ctrl-C. In another terminal:", "strong")
-    for line in (
-        f"export KUBECONFIG={shlex.quote(kube.kubeconfig)}",
-        f'export PATH={shlex.quote(folders)}:"$PATH"',
-        "kubectl apply -n shop -f YOUR_MANIFEST.yaml",
-        "kubectl events -n shop",
-    ):
-        say(line, indent=2, wrap=False)
+def invite(cluster):
+    say("The cluster runs until you press Ctrl-C. In another terminal, paste this:", "strong")
+    for name, value in cluster.variables.items():
+        say(f"export {name}={shlex.quote(value)}", indent=2, wrap=False)
+    say(f'export PATH={shlex.quote(cluster.folders)}:"$PATH"', indent=2, wrap=False)
     say(
-        "Pods are scheduled and reported as Running, but no container is started. podfit runs "
-        "outside the cluster, so `helm upgrade` does not reach it."
+        "Then follow docs/tutorial.md. Pods that you add have no measured use. podfit runs outside "
+        "the cluster, so new Helm values do not reach it."
     )
 
 

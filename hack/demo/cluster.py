@@ -1,36 +1,64 @@
-"""A control plane on loopback with the chart installed. Its nodes run nothing."""
+"""A control plane and a Prometheus on loopback, with made-up services. Its nodes run nothing."""
 
-import contextlib
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from hack.demo.services import NODES, SERVICES
 from tests.controller.cluster import running_controller
-from tests.controller.metrics_api import MetricsApi
+from tests.harness.chart import succeeded
 from tests.harness.control_plane import ControlPlane
+from tests.harness.made_up_cluster import MadeUpCluster
 from tests.harness.pretend_kubelet import PretendKubelet
+from tests.harness.processes import Service
 from tests.harness.release import Release
-from tests.support.builders import node
+from tests.harness.tools import tool
 
-RULE = {"name": "mesh-proxies", "match": {"containers": ["istio-proxy"]}, "skip": True}
-VALUES = {
-    "replicas": 1,
-    "rules": [RULE],
-    "controller": {"learn": {"enabled": True}, "events": {"enabled": True}},
-}
+DAYS = 9
+# The controller's waits scale with its interval, which is 15 s by default.
+INTERVAL_MS = 100
+SPEED = 15_000 // INTERVAL_MS
 
 
-@contextlib.contextmanager
-def demo_cluster(directory):
-    """Yields a client for it, and a stand-in for metrics-server."""
-    plane = ControlPlane(directory, more_controllers=("statefulset", "daemonset", "cronjob"))
-    with plane, PretendKubelet(plane.kube):
-        for number in range(1, 4):
-            plane.kube.add_node(node(f"worker-{number}", "8", "32Gi"))
-        with Release(plane, directory, VALUES) as release:
-            metrics = release.enter_context(MetricsApi(plane.kube, directory))
-            # The webhook and the controller start side by side.
-            with ThreadPoolExecutor() as pool:
-                webhook = pool.submit(release.start)
-                release.enter_context(running_controller(release, "--interval=500ms"))
-                webhook.result()
-            release.mark_ready()
-            yield plane.kube, metrics
+class DemoCluster(Service):
+    """A context manager. It has no podfit until `install` is called."""
+
+    def __init__(self, directory):
+        super().__init__()
+        self._directory = directory
+
+    @property
+    def variables(self):
+        """What a shell needs to use the cluster, apart from `folders` on its path."""
+        return {
+            "KUBECONFIG": str(self.kube.kubeconfig),
+            "PROMETHEUS": self._prometheus,
+            "PROMETHEUS_IN_CLUSTER": self._prometheus,
+        }
+
+    @property
+    def folders(self):
+        programs = tool("kubectl"), tool("helm"), sys.executable
+        return os.pathsep.join(str(Path(each).parent) for each in programs)
+
+    def install(self):
+        """The chart, with the values that the tutorial gives it."""
+        jobs = {job: {"enabled": True} for job in ("learn", "resize")}
+        values = {"controller": jobs | {"prometheus": {"url": self._prometheus}}}
+        release = self.enter_context(Release(self._plane, self._directory, values))
+        # The webhook and the controller start side by side.
+        with ThreadPoolExecutor() as pool:
+            webhook = pool.submit(release.start)
+            release.enter_context(running_controller(release, f"--interval={INTERVAL_MS}ms"))
+            webhook.result()
+        release.mark_ready()
+
+    def _start(self):
+        self._plane = self.enter_context(ControlPlane(self._directory))
+        self.kube = self._plane.kube
+        # The report is headed with this name.
+        succeeded(self.kube.kubectl("config", "rename-context", "admin", "made-up-cluster"))
+        made_up = MadeUpCluster(self.kube, self._directory, NODES, SERVICES, days=DAYS)
+        self._prometheus = self.enter_context(made_up).prometheus.url
+        self.enter_context(PretendKubelet(self.kube))

@@ -1,9 +1,10 @@
 """How the demo prints."""
 
+import os
+import shlex
 import subprocess
 
-from tests.harness.podfit import PODFIT
-from tests.support.builders import record_of
+from tests.support.builders import record_of, sizes
 from webhook.cli.terminal import say, table
 
 
@@ -14,24 +15,35 @@ def scene(title, text):
     say()
 
 
-def record(stored):
-    """What podfit wrote on a pod."""
-    found = record_of(stored)
-    rows = [
-        (each["container"], each["field"], f"{each['from']} -> {each['to']}", _why(each))
-        for each in found["changes"]
-    ] + [
-        (each.get("container", ""), each.get("field", ""), "withheld", _why(each))
-        for each in found.get("withheld", ())
-    ]
-    table(("CONTAINER", "FIELD", "CHANGE", "WHY"), rows, indent=2)
+def command(cluster, *words):
+    """Print a command and run it, as a user would."""
+    say(f"$ {shlex.join(words)}", "faint", wrap=False)
+    path = {"PATH": os.pathsep.join((cluster.folders, os.environ["PATH"]))}
+    subprocess.run(words, env=os.environ | cluster.variables | path, check=True)
 
 
-def _why(entry):
-    return f"{entry['policy']}: {entry['why']}"
+def requests(pods):
+    """What each pod requests now, and what it was written with if that differs."""
+
+    def row(pod):
+        written = {each["field"]: each["from"] for each in _changes(pod)}
+        cells = []
+        for resource in ("cpu", "memory"):
+            now = sizes(pod, resource)[0].partition("/")[0]
+            before = written.get(f"requests.{resource}")
+            cells.append(f"{before} -> {now}" if before else now)
+        restarts = pod["status"]["containerStatuses"][0]["restartCount"]
+        return pod["metadata"]["name"], *cells, str(restarts)
+
+    say()
+    table(("POD", "CPU", "MEMORY", "RESTARTS"), map(row, pods), indent=2, wrapping=0)
 
 
-def command(kube, *arguments):
-    """Run a command of podfit's, as a user would."""
-    say(f"$ podfit {' '.join(arguments)}", "faint", wrap=False)
-    subprocess.run([*PODFIT, *arguments, f"--kubeconfig={kube.kubeconfig}"], check=True)
+def _changes(pod):
+    return (record_of(pod) or {}).get("changes", ())
+
+
+def event(found):
+    say()
+    say("{reason} on {involvedObject[kind]} {involvedObject[name]}:".format_map(found), indent=2)
+    say(found["message"], "good" if found["type"] == "Normal" else "warning", indent=4)

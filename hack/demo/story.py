@@ -1,143 +1,110 @@
-"""The scenes of the demo. Each creates pods and prints what the cluster made of them."""
+"""The scenes of the demo. Each acts on the cluster, and prints what the cluster made of it."""
 
 import time
 
 from hack.demo import show
-from hack.demo.cluster import RULE
-from policies.core.model.times import read_time
-from tests.controller.cluster import events
+from hack.demo.cluster import DAYS, SPEED
+from hack.demo.services import SERVICES, STORY_NAMESPACE
 from tests.harness.processes import eventually
-from tests.harness.scheduling import count_bound
-from tests.support.builders import container, node, pod, record_of
-from tests.support.commands import autoscaler, controller
-from tests.support.lifetimes import report_life
+from tests.support.builders import record_of
+from tests.support.lifetimes import stamp
 from webhook.cli.terminal import say
 
-COPIES = 10
-RUNS = 4
-USE = ("600m", "900Mi")
-# CPU is reported as an average over this time, so a run must seem at least this long.
-CPU_WINDOW_SECONDS = 15
-MONTH_SECONDS = 30 * 86_400
+KILLED = "api"
+_NAMESPACE = f"/api/v1/namespaces/{STORY_NAMESPACE}"
+_PATIENCE_SECONDS = 180
 
 
-def tell(kube, metrics):
-    add_namespace(kube, "ci", mode="enforce")
-    add_namespace(kube, "releases", mode="enforce", profile="ci")
-    add_namespace(kube, "shop", mode="enforce", profile="overcommit")
-    kube.create(autoscaler("api"), "shop")
-    fold(kube)
-    rule(kube)
-    autoscaled(kube)
-    learned(kube, metrics)
-    savings(kube)
+def tell(cluster, page):
+    introduce()
+    report(cluster, page)
+    shrink(cluster)
+    kill(cluster)
 
 
-def fold(kube):
-    show.scene(
-        "1. CI steps take turns, yet their pod reserves the sum",
-        "A Tekton task has two steps of 1 CPU and 2Gi each.",
-    )
-    steps = [container(f"step-{name}", "1/2", "2Gi/4Gi") for name in ("build", "test")]
-    add_namespace(kube, "without-podfit")
-    placed = []
-    for namespace in ("without-podfit", "ci"):
-        kube.add_node(node(namespace, "8", "32Gi", labels={"for": namespace}))
-        manifest = task_pod("build", *steps, nodeSelector={"for": namespace})
-        eventually(lambda manifest=manifest: record_of(dry_run(kube, manifest, "ci")))
-        placed.append(count_bound(kube, namespace, manifest, COPIES))
-    show.record(pods_of(kube, "ci")[0])
-    kube.request("DELETE", "/api/v1/namespaces/without-podfit")
+def introduce():
     say()
+    say("Kubernetes' control plane, Prometheus and podfit.", "good", label="Real:       ")
     say(
-        f"Of {COPIES} such pods, the scheduler placed {placed[0]} on a node of 8 CPUs without "
-        f"podfit, and {placed[1]} with it.",
-        "good",
+        f"The nodes and their kubelets, so no container runs. The {len(SERVICES)} services and "
+        f"their {DAYS} days of use are made up, and so is every saving below. podfit's controller "
+        f"runs {SPEED} times faster than its default pace.",
+        "warning",
+        label="Simulated:  ",
     )
 
 
-def rule(kube):
+def report(cluster, page):
     show.scene(
-        "2. A rule keeps podfit off what is not yours",
-        "The namespace shop has the profile overcommit, which sets requests to a share of limits. "
-        f"The rule {RULE['name']} skips every istio-proxy.",
+        "1. A report, before anything is installed",
+        "podfit only reads the cluster and its Prometheus.",
     )
-    web = pod(container("app", "2/2", "4Gi/4Gi"), container("istio-proxy", "500m/500m"))
-    deployment = kube.create(controller(web, name="web", replicas=3), "shop").body
-    show.record(replicas_of(kube, deployment)[0])
+    source = "--prometheus", cluster.variables["PROMETHEUS"]
+    prices = "--price", "cpu=0.03,memory=0.004"
+    show.command(cluster, "podfit", "audit", "-A", *source)
     say()
-    (message,) = eventually(lambda: events(kube, deployment))["Resized"]
-    say("The team reads this in `kubectl describe deployment web`:")
-    say(message, "good", indent=2)
+    show.command(cluster, "podfit", "report", page, "-A", *source, *prices)
 
 
-def autoscaled(kube):
+def shrink(cluster):
     show.scene(
-        "3. A change that would backfire is withheld",
-        "An autoscaler keeps the Deployment api at 70% of its CPU request, so a lower request "
-        "would only bring more replicas.",
+        "2. Label a namespace, and its running pods shrink",
+        "Installing the chart, with controller.learn and controller.resize enabled...",
     )
-    api = controller(pod(container("app", "2/2", "4Gi/4Gi")), name="api", replicas=2)
-    show.record(replicas_of(kube, kube.create(api, "shop").body)[0])
+    cluster.install()
+    labels = "podfit.io/mode=enforce", "podfit.io/right-size=true"
+    show.command(cluster, "kubectl", "label", "namespace", STORY_NAMESPACE, *labels)
+    _wait(lambda: all(map(_is_lowered, _pods(cluster))))
+    show.requests(_pods(cluster))
+    show.event(_event(cluster, "RequestsLowered"))
 
 
-def learned(kube, metrics):
+def kill(cluster):
+    victim = _pods(cluster, labelSelector=f"app={KILLED}")[0]
     show.scene(
-        "4. Sizes are learned from use",
-        "A task asks for 4 CPUs and 8Gi. Nothing really runs here, so its use is simulated: a "
-        f"stand-in for metrics-server reports {USE[0]} and {USE[1]} for {RUNS} short runs. "
-        "podfit's controller measures them, and the next run gets:",
+        "3. One is killed, and its service goes back",
+        f"The simulated kubelet reports that {victim['metadata']['name']} ran out of memory.",
     )
-    manifest = task_pod("package", container("step-package", "4", "8Gi/8Gi"))
-    runs = [kube.create(manifest, "releases").body for _ in range(RUNS)]
-    for each in runs:
-        metrics.keep_using(each, {"step-package": USE})
-    starts = [
-        eventually(lambda each=each: kube.get(kube.path(each))["status"].get("startTime"))
-        for each in runs
-    ]
-    metrics.wait_for_polls(runs[0], 4)
-    for each, start in zip(runs, starts, strict=True):
-        report_life(kube, each, read_time(start) - CPU_WINDOW_SECONDS, time.time())
-    eventually(lambda: f"{RUNS} runs" in str(record_of(dry_run(kube, manifest, "releases"))))
-    stored = kube.create(manifest, "releases").body
-    eventually(lambda: kube.get(kube.path(stored))["status"]["phase"] == "Running")
-    show.record(stored)
+    _report_oom_kill(cluster.kube, victim)
+    show.event(_event(cluster, "SizeRolledBack"))
+    _wait(lambda: all(map(_is_as_written, _pods(cluster, labelSelector=f"app={KILLED}"))))
+    show.requests(_pods(cluster))
 
 
-def savings(kube):
-    show.scene(
-        "5. What it saved",
-        "The time is simulated too: the running pods are made to look 30 days old.",
-    )
-    for namespace in ("ci", "releases", "shop"):
-        for each in pods_of(kube, namespace):
-            if each["status"]["phase"] == "Running":
-                report_life(kube, each, time.time() - MONTH_SECONDS)
-    show.command(kube, "savings", "-A", "--by", "workload", "--price", "cpu=0.03,memory=0.004")
+def _report_oom_kill(kube, pod):
+    (status,) = pod["status"]["containerStatuses"]
+    now = stamp(time.time())
+    ending = {"exitCode": 137, "reason": "OOMKilled", "finishedAt": now}
+    restarted = status | {
+        "restartCount": 1,
+        "lastState": {"terminated": ending | status["state"]["running"]},
+        "state": {"running": {"startedAt": now}},
+    }
+    path = f"{_NAMESPACE}/pods/{pod['metadata']['name']}/status"
+    kube.patch(path, {"status": {"containerStatuses": [restarted]}})
 
 
-def add_namespace(kube, name, **labels):
-    metadata = {"name": name, "labels": {f"podfit.io/{key}": labels[key] for key in labels}}
-    kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
-    eventually(lambda: kube.get(f"/api/v1/namespaces/{name}/serviceaccounts/default"))
+def _is_lowered(pod):
+    return _is_settled(pod) and bool((record_of(pod) or {}).get("changes"))
 
 
-def task_pod(task, *steps, **spec):
-    labels = {"tekton.dev/task": task, "tekton.dev/taskRun": f"{task}-run"}
-    return pod(*steps, labels=labels, restartPolicy="Never", **spec)
+def _is_as_written(pod):
+    return _is_settled(pod) and not (record_of(pod) or {}).get("changes")
 
 
-def dry_run(kube, manifest, namespace):
-    return kube.create(manifest, namespace, dry_run=True).body
+def _is_settled(pod):
+    """Whether podfit has seen the kubelet carry out the last resize."""
+    return "open" not in (record_of(pod) or {}).get("resizes", {})
 
 
-def pods_of(kube, namespace, **query):
-    items = kube.get(f"/api/v1/namespaces/{namespace}/pods", **query)["items"]
-    return [each | {"apiVersion": "v1", "kind": "Pod"} for each in items]
+def _pods(cluster, **query):
+    return cluster.kube.get(f"{_NAMESPACE}/pods", **query)["items"]
 
 
-def replicas_of(kube, deployment):
-    metadata = deployment["metadata"]
-    eventually(lambda: kube.get(kube.path(deployment))["status"].get("readyReplicas"))
-    return pods_of(kube, metadata["namespace"], labelSelector=f"app={metadata['name']}")
+def _event(cluster, reason):
+    about = f"reason={reason},involvedObject.name={KILLED}"
+    return _wait(lambda: cluster.kube.get(f"{_NAMESPACE}/events", fieldSelector=about)["items"])[0]
+
+
+def _wait(condition):
+    return eventually(condition, _PATIENCE_SECONDS, pause=0.2)

@@ -1,5 +1,6 @@
-"""Lets rollouts and deletions finish on nodes that have no kubelet. It runs nothing."""
+"""Lets rollouts, resizes and deletions finish on nodes that have no kubelet. It runs nothing."""
 
+import copy
 import threading
 import time
 
@@ -8,7 +9,7 @@ from tests.support.lifetimes import status_of
 
 
 class PretendKubelet(Service):
-    """A context manager. It reports each bound pod as Ready, and removes each deleted one."""
+    """A context manager. It reports bound pods as Ready and resized, and removes deleted ones."""
 
     def __init__(self, kube):
         super().__init__()
@@ -30,6 +31,15 @@ class PretendKubelet(Service):
         path = "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
         if "deletionTimestamp" in pod["metadata"]:
             self._kube.request("DELETE", path, gracePeriodSeconds=0)
-        elif pod["status"]["phase"] == "Pending":
-            status = {"status": status_of(pod, time.time(), ready=time.time())}
-            self._kube.request("PATCH", f"{path}/status", status, "application/merge-patch+json")
+            return
+        status = copy.deepcopy(pod["status"])
+        if status["phase"] == "Pending":
+            status = status_of(pod, time.time(), ready=time.time())
+        specs = {each["name"]: each for each in pod["spec"]["containers"]}
+        for each in status.get("containerStatuses", ()):
+            each["resources"] = specs[each["name"]]["resources"]
+        if status != pod["status"]:
+            # The version keeps this from undoing what somebody else has just reported.
+            version = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+            patch = {"metadata": version, "status": status}
+            self._kube.request("PATCH", f"{path}/status", patch, "application/merge-patch+json")
