@@ -16,6 +16,8 @@ from tests.harness.release import Release
 from tests.harness.tools import tool
 
 DAYS = 9
+# The report is headed with this name, so a page that is passed on still says what it shows.
+CONTEXT = "made-up-cluster"
 # The controller's waits scale with its interval, which is 15 s by default.
 INTERVAL_MS = 100
 SPEED = 15_000 // INTERVAL_MS
@@ -57,8 +59,7 @@ class DemoCluster(Service):
     def _start(self):
         self._plane = self.enter_context(ControlPlane(self._directory))
         self.kube = self._plane.kube
-        # The report is headed with this name.
-        succeeded(self.kube.kubectl("config", "rename-context", "admin", "made-up-cluster"))
+        succeeded(self.kube.kubectl("config", "rename-context", "admin", CONTEXT))
         made_up = MadeUpCluster(self.kube, self._directory, NODES, SERVICES, days=DAYS)
         self._prometheus = self.enter_context(made_up).prometheus.url
         self.enter_context(PretendKubelet(self.kube))

@@ -35,7 +35,6 @@ def requests(pods):
         restarts = pod["status"]["containerStatuses"][0]["restartCount"]
         return pod["metadata"]["name"], *cells, str(restarts)
 
-    say()
     table(("POD", "CPU", "MEMORY", "RESTARTS"), map(row, pods), indent=2, wrapping=0)
 
 
@@ -44,6 +43,5 @@ def _changes(pod):
 
 
 def event(found):
-    say()
     say("{reason} on {involvedObject[kind]} {involvedObject[name]}:".format_map(found), indent=2)
     say(found["message"], "good" if found["type"] == "Normal" else "warning", indent=4)

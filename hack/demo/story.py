@@ -3,7 +3,7 @@
 import time
 
 from hack.demo import show
-from hack.demo.cluster import DAYS, SPEED
+from hack.demo.cluster import CONTEXT, DAYS, SPEED
 from hack.demo.services import SERVICES, STORY_NAMESPACE
 from tests.harness.processes import eventually
 from tests.support.builders import record_of
@@ -43,7 +43,7 @@ def report(cluster, page):
     prices = "--price", "cpu=0.03,memory=0.004"
     show.command(cluster, "podfit", "audit", "-A", *source)
     say()
-    show.command(cluster, "podfit", "report", page, "-A", *source, *prices)
+    show.command(cluster, "podfit", "report", page, "-A", *source, *prices, "--context", CONTEXT)
 
 
 def shrink(cluster):
@@ -55,7 +55,9 @@ def shrink(cluster):
     labels = "podfit.io/mode=enforce", "podfit.io/right-size=true"
     show.command(cluster, "kubectl", "label", "namespace", STORY_NAMESPACE, *labels)
     _wait(lambda: all(map(_is_lowered, _pods(cluster))))
+    say()
     show.requests(_pods(cluster))
+    say()
     show.event(_event(cluster, "RequestsLowered"))
 
 
@@ -68,6 +70,7 @@ def kill(cluster):
     _report_oom_kill(cluster.kube, victim)
     show.event(_event(cluster, "SizeRolledBack"))
     _wait(lambda: all(map(_is_as_written, _pods(cluster, labelSelector=f"app={KILLED}"))))
+    say()
     show.requests(_pods(cluster))
 
 
