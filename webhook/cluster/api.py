@@ -57,6 +57,8 @@ class Api:
         self._login_lock, self._next_login = threading.Lock(), 0.0
         # The namespace that kubectl would assume.
         self.namespace = self._connection.namespace
+        # The name of the kubeconfig's context, which is how people know a cluster.
+        self.context = self._connection.context
         # The server's Unix time less the monotonic clock, which nobody sets.
         self._clock_offset: float | None = None
 
@@ -141,8 +143,9 @@ class Api:
         body: object = None,
         content_type: str = "application/json",
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        settings, pool, _, impersonation, _ = connection = self._logged_in()
-        headers = urllib3.HTTPHeaderDict(impersonation, Accept="application/json")
+        connection = self._logged_in()
+        settings, pool = connection.settings, connection.pool
+        headers = urllib3.HTTPHeaderDict(connection.impersonation, Accept="application/json")
         headers.update({"Content-Type": content_type, "User-Agent": "podfit"})
         try:
             if token := settings.get_api_key_with_prefix("BearerToken"):

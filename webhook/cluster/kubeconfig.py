@@ -30,6 +30,8 @@ class Connection(NamedTuple):
     impersonation: tuple[tuple[str, str], ...] = ()
     # When a plugin's credentials run out, as a Unix time.
     expires_at: float = math.inf
+    # None for a pod's own service account.
+    context: str | None = None
 
 
 def connect(kubeconfig: str | None, context: str | None) -> Connection:
@@ -89,7 +91,7 @@ def _from_context(name: str, entries: dict[tuple[str, str], Any]) -> Connection:
     kube_config.load_kube_config_from_dict(alone, name, settings := Configuration(proxy=""))
     pool = connection_pool(settings, cluster.get("proxy-url"))
     namespace = str(context.get("namespace", "default"))
-    return Connection(settings, pool, namespace, _impersonation(user), expires_at)
+    return Connection(settings, pool, namespace, _impersonation(user), expires_at, name)
 
 
 def _impersonation(user: dict[str, Any]) -> tuple[tuple[str, str], ...]:

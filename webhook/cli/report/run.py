@@ -20,10 +20,12 @@ def run(
     file: str, output: str, *, surveying: SurveyOptions, by: Grouping, prices: Prices | None
 ) -> None:
     with progress_bar() as bar:
-        report = make_report(surveying.start(bar), by, prices, bar)
+        survey = surveying.start(bar)
+        report = make_report(survey, by, prices, bar)
         bar("Writing", 0, None)
+        cluster = survey.snapshot.cluster.api.context
         # An earlier report is overwritten only once the new one is whole.
-        content = _content(report, output, surveying.context).encode(errors="backslashreplace")
+        content = _content(report, output, cluster).encode(errors="backslashreplace")
     if file == "-":
         click.echo(content, nl=False)
     else:

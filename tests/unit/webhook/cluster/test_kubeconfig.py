@@ -6,6 +6,7 @@ import pytest
 from kubernetes.config import incluster_config
 
 from tests.harness.podfit import write_certificate
+from webhook.cluster.api import Api
 from webhook.cluster.kubeconfig import KubeconfigError, connect
 
 
@@ -52,6 +53,14 @@ def test_a_pods_own_cluster_is_the_last_resort(in_a_pod, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", write(tmp_path / "env", "env", current="env"))
     assert chosen()[1] == "env"
     assert chosen(write(tmp_path / "flag", "flag", current="flag"))[1] == "flag"
+
+
+def test_the_client_knows_the_name_of_its_context(in_a_pod, tmp_path):
+    path = write(tmp_path / "config", "home", "staging", current="home")
+
+    assert [Api(path).context, Api(path, "staging").context, Api().context] == [
+        *("home", "staging", None)
+    ]
 
 
 def test_of_several_files_the_first_wins_and_empty_ones_do_no_harm(tmp_path, monkeypatch):
