@@ -28,7 +28,7 @@ def report(file: str | None, output: str | None, **values: Any) -> None:
     Only reads, and works before podfit is installed. It assumes right-size=true, unless --set or
     --profile says otherwise. The page is one file that needs no network, by default
     podfit-report.html. CSV and JSON have the figures of each container, and go to standard output
-    unless FILE is given.
+    unless FILE is given. Only an earlier report is overwritten.
 
     \b
     Examples:
@@ -39,7 +39,6 @@ def report(file: str | None, output: str | None, **values: Any) -> None:
     if values["by"].by == "workload":
         raise click.UsageError("--by workload: the report lists each anyway; use --by label:KEY")
     if file and file != "-":
-        # This also keeps a manifest, such as `explain` takes, from being overwritten.
         if not (output := output or _BY_SUFFIX.get(Path(file).suffix.lower())):
             raise click.UsageError(f"{file} does not end in .html, .csv or .json; give -o FORMAT")
         if not Path(file).parent.is_dir():

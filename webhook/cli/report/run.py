@@ -1,6 +1,7 @@
 """From the options of `podfit report` to its file."""
 
 import json
+import re
 from pathlib import Path
 
 import click
@@ -14,11 +15,21 @@ from webhook.report import tables, words
 from webhook.report.collect import make_report
 from webhook.report.model import Report
 from webhook.report.page import as_html
+from webhook.runtime.errors import UserError
+
+# How the page, the CSV and the JSON begin.
+_REPORT = re.compile(
+    rb'<!DOCTYPE html>.*<title>podfit report|"team","namespace","kind","workload",'
+    rb'|\{\s+"version": \d+,\s+"time": "[^"]+",\s+"by": ',
+    re.DOTALL,
+)
 
 
 def run(
     file: str, output: str, *, surveying: SurveyOptions, by: Grouping, prices: Prices | None
 ) -> None:
+    if file != "-":
+        _require_replaceable(Path(file))
     with progress_bar() as bar:
         survey = surveying.start(bar)
         report = make_report(survey, by, prices, bar)
@@ -36,6 +47,18 @@ def run(
         say(f"Wrote {file}", wrap=False)
     for warning in report.warnings:
         complain(f"warning: {warning}")
+
+
+def _require_replaceable(path: Path) -> None:
+    """FILE is an input of other commands, so a manifest is easily given here by mistake."""
+    if path.is_file():
+        with path.open("rb") as found:
+            start = found.read(4096)
+        if start and not _REPORT.match(start):
+            raise UserError(
+                f"{path} is not a report that podfit wrote, so it is not overwritten; remove it, "
+                "or give another name"
+            )
 
 
 def _content(report: Report, output: str, cluster: str | None) -> str:

@@ -1,6 +1,7 @@
 """The arithmetic and the wording of a report, on figures that are made by hand."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.lifetimes import on_node, owned_by
 from tests.support.offline import admit
 from tests.support.usage import history_of
 from webhook.accounting.arguments import Grouping, Prices
+from webhook.cli.surveying import SurveyOptions
 from webhook.report import chart, words
 from webhook.report.causes import MARGIN
 from webhook.report.model import NodeCount, NodeKind, Point, Report, SizedWorkload, Sizing, Sums
@@ -138,15 +140,31 @@ def test_rounding_never_turns_something_into_nothing_or_a_part_into_all():
         (["app.yaml"], "app.yaml does not end in .html, .csv or .json"),
         (["missing/a.html"], "cannot write missing/a.html: there is no such directory"),
         (["--by=workload"], "the report lists each anyway"),
-        (["old.html"], "no-kubeconfig"),
+        (["app.yaml", "-ojson"], "app.yaml is not a report that podfit wrote"),
+        (["app.json"], "app.json is not a report that podfit wrote"),
     ],
 )
 def test_a_refusal_names_its_cause_and_overwrites_nothing(arguments, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("app.yaml", "old.html"):
+    for name in ("app.yaml", "app.json"):
         (tmp_path / name).write_text("kept")
 
     result = run("report", *arguments)
 
     assert (result.exit_code, cause in flat(result.stderr)) == (2, True)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["kept", "kept"]
+
+
+@pytest.mark.parametrize("output", ["html", "csv", "json"])
+def test_an_earlier_report_or_an_empty_file_is_overwritten(output, tmp_path, monkeypatch):
+    survey = Mock()
+    survey.snapshot.cluster.api.context = "prod-eu"
+    monkeypatch.setattr(SurveyOptions, "start", lambda *_: survey)
+    (path := tmp_path / f"a.{output}").touch()
+
+    for cuts in ({"a": 1}, {"b": 2}):
+        monkeypatch.setattr("webhook.cli.report.run.make_report", Mock(return_value=report(cuts)))
+        result = run("report", path)
+
+        assert result.exit_code == 0, result.stderr
+    assert ("<b>prod-eu</b>" in path.read_text("utf-8")) == (output == "html")
