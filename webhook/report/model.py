@@ -109,6 +109,12 @@ class SizedWorkload:
         return any(each.used is not None for each in self.sizings)
 
     @property
+    def days(self) -> int | None:
+        """The most whole days on which a container was measured. None for a job."""
+        daily = (sizing for c in self.containers if c.daily for sizing in (c.cpu, c.memory))
+        return max((each.measured for each in daily), default=None)
+
+    @property
     def obstacles(self) -> list[Cause]:
         return [c for c, amount in self.held.items() if amount and c not in (IN_USE, MARGIN)]
 

@@ -58,6 +58,12 @@ def gains(amount: Capacity) -> str:
     return both(amount.at_least(NOTHING))
 
 
+def so_far(given_back: Capacity) -> str:
+    """What podfit has done, to follow "podfit has". A cut of one resource must not hide a raise."""
+    halves = {"given back": given_back, "added": NOTHING - given_back}
+    return ", and ".join(f"{verb} {gains(half)}" for verb, half in halves.items() if half)
+
+
 def sentence(text: str) -> str:
     """A reason or a warning, which starts in lower case so that it can follow other words."""
     is_name = text.startswith(("podfit", "right-size"))
@@ -69,8 +75,8 @@ def headline(report: Report) -> str:
     if not total.pods:
         return "There are no running pods to report on"
     if not (total.cuts or total.raises):
-        if total.given_back:
-            return f"podfit has given back {gains(total.given_back)}"
+        if done := so_far(total.given_back):
+            return f"podfit has {done}"
         if report.is_blind:
             return "There are no measurements to size these pods by"
         return "No request would change" + " yet" * (UNMEASURED in report.held)
@@ -92,6 +98,12 @@ def headline(report: Report) -> str:
     return f"{freeing}, but no whole node" if nodes else freeing
 
 
+def used_label(report: Report) -> str:
+    """The use of some workloads must not pass for that of all."""
+    measured, of = sum(each.is_measured for each in report.workloads), len(report.workloads)
+    return "Used when busy" if measured == of else f"Used by {measured:,} of {of:,} workloads"
+
+
 def notices(report: Report) -> Iterator[Notice]:
     """What a reader has to know before trusting the figures."""
     workloads = report.workloads
@@ -103,14 +115,15 @@ def notices(report: Report) -> Iterator[Notice]:
         yield Notice(
             "No room.", f"{counted(homeless, 'pod')} would not fit on the present nodes once sized."
         )
-    days = [
-        s.measured for w in measured for c in w.containers if c.daily for s in (c.cpu, c.memory)
-    ]
-    if days and max(days) < _WEEK:
+    services = [each for each in measured if each.days is not None]
+    young = [each for each in services if (each.days or 0) < _WEEK]
+    if young and (len(young) == len(services) or any(each.sums.cuts for each in young)):
+        days = counted(max(each.days or 0 for each in young), "whole day")
         yield Notice(
             "Little data.",
-            f"No service has been measured on more than {counted(max(days), 'whole day')}, so a "
-            "weekly peak may be missing. Run this again when there is a week of data.",
+            f"In {len(young):,} of {counted(len(workloads), 'workload')}, nothing has been "
+            f"measured on more than {days}, so a weekly peak may be missing. Run this again when "
+            "there is a week of data.",
         )
     if waiting := sum(UNMEASURED in each.obstacles for each in workloads):
         yield Notice(

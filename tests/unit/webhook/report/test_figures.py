@@ -7,6 +7,7 @@ import pytest
 
 from policies import parse_quantity
 from policies.core.model.capacity import NOTHING, Capacity
+from policies.core.model.quantity import GIB
 from policies.core.model.workload import Workload
 from policies.right_size.estimator import DAY
 from tests.support.builders import container, node, pod
@@ -18,7 +19,16 @@ from webhook.accounting.arguments import Grouping, Prices
 from webhook.cli.surveying import SurveyOptions
 from webhook.report import chart, words
 from webhook.report.causes import MARGIN
-from webhook.report.model import NodeCount, NodeKind, Point, Report, SizedWorkload, Sizing, Sums
+from webhook.report.model import (
+    NodeCount,
+    NodeKind,
+    Point,
+    Report,
+    SizedContainer,
+    SizedWorkload,
+    Sizing,
+    Sums,
+)
 from webhook.report.nodes import PodSizes, count_nodes
 from webhook.report.page import as_html
 
@@ -93,6 +103,46 @@ def test_once_nothing_is_left_to_cut_the_page_tells_of_what_has_been_given_back(
 
     assert "20 cores given back 50%" in page
     assert "2 fewer needed 20 a month" in page
+
+
+@pytest.mark.parametrize("cut", [0, 5])
+@pytest.mark.parametrize(
+    ("given_back", "said"),
+    [
+        (Capacity(4000, -9 * GIB), "given back 4 cores, and added 9 GiB"),
+        (Capacity(-4000, 0), "added 4 cores"),
+    ],
+)
+def test_what_podfit_has_added_is_told_beside_what_it_has_given_back(cut, given_back, said):
+    made = report({"a": cut})
+    made.workloads[0].sums = made.workloads[0].sums._replace(given_back=given_back)
+
+    assert f"podfit has {'already ' * bool(cut)}{said}" in as_html(made)
+
+
+def measured_on(days, cuts):
+    """`days` is by team. A team that it lacks has not been measured."""
+    made = report(cuts)
+    for each in made.workloads:
+        if each.team in days:
+            sizing = Sizing("cpu", 1, 1, 1, "", MARGIN, used=1, measured=days[each.team])
+            each.containers[SizedContainer("app", "app", True, sizing, sizing)] = 1
+            each.sums = each.sums._replace(used=cores(1))
+    return made
+
+
+def test_one_service_with_a_week_of_data_does_not_vouch_for_the_cuts_of_the_others():
+    made = measured_on({"a": 8, "b": 3, "c": 4}, {"a": 1, "b": 1, "c": 1})
+
+    (notice,) = words.notices(made)
+
+    assert "In 2 of 3 workloads, nothing has been measured on more than 4 whole days" in notice.text
+    assert not list(words.notices(measured_on({"a": 8, "b": 7}, {"a": 1, "b": 1})))
+
+
+def test_the_use_of_some_workloads_is_not_shown_as_that_of_all():
+    assert "<dt>Used by 1 of 2 workloads" in as_html(measured_on({"a": 8}, {"a": 1, "b": 0}))
+    assert "<dt>Used when busy" in as_html(measured_on({"a": 8}, {"a": 1}))
 
 
 def drawn(written, new, uses):
