@@ -3,9 +3,12 @@
 import re
 from typing import Literal, NamedTuple
 
+from policies.core.model.capacity import Capacity
 from policies.core.model.times import DAY, read_duration
 from policies.core.text import advice, quoted
 
+# A year's hours over twelve, as the clouds bill them.
+HOURS_A_MONTH = 730
 _LONGEST_DAYS = 3650
 _LABEL_KEY = re.compile(r"(?:[-.a-z0-9]{1,253}/)?[A-Za-z0-9][-.\w]{0,62}", re.ASCII)
 _NAMESPACE = re.compile(r"[-a-z0-9]{0,63}")
@@ -25,6 +28,9 @@ class Prices(NamedTuple):
 
     cpu: float = 0.0
     memory: float = 0.0
+
+    def a_month(self, amount: Capacity) -> float:
+        return (amount.cores * self.cpu + amount.gib * self.memory) * HOURS_A_MONTH
 
 
 def read_namespace(text: str) -> str:

@@ -14,7 +14,6 @@ from policies.core.model.pod import Pod
 from policies.core.model.resources import Field
 from policies.core.model.workload import Workload, owner_of
 from policies.core.settings.pod_settings import Resolver
-from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Grouping
 from webhook.accounting.footprint import requests_of
 from webhook.accounting.report import Group
@@ -27,7 +26,7 @@ from webhook.export.sizes import (
     request_fields,
     settled,
 )
-from webhook.preview.histories import need_of
+from webhook.preview.histories import need_of, used_of
 from webhook.preview.survey import Survey
 from webhook.preview.surveyed import SurveyedPod
 from webhook.running.fitting import without_charge_of
@@ -185,6 +184,5 @@ def _requests(
         new, why = sizes.get(field) or proposed(written, found.outcome, field)
         # It is what the running pod was written with that has been measured.
         subject, need = need_of(found.learned, found.outcome.written, field)
-        used = need.used * UNITS[field.resource] if need.measured or need.used else None
-        old = written.amount(field)
+        old, used = written.amount(field), used_of(need, field.resource)
         yield ExportedRequest(field, old, new, used, need.measured, subject.service, why)

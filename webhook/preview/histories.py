@@ -14,7 +14,7 @@ from policies.right_size import RightSize
 from policies.right_size.estimator import Need
 from policies.right_size.learned import Learned
 from policies.right_size.series import Subject
-from policies.right_size.stored import KIND
+from policies.right_size.stored import KIND, UNITS
 
 # By the namespace and name that they would have as UsageHistories.
 Histories = Mapping[tuple[str, str], Learned]
@@ -41,6 +41,11 @@ def need_of(learned: Learned, written: Pod, field: Field) -> tuple[Subject, Need
     subject = Subject(field.container, field.resource, by_the_day)
     is_usable = not learned.why_unusable(service=service)
     return subject, (learned.need(subject, written.amount(field)) if is_usable else None) or Need()
+
+
+def used_of(need: Need, resource: str) -> int | None:
+    """The amount that a size goes by: the peak of memory, or the 95th percentile of CPU."""
+    return need.used * UNITS[resource] if need.measured or need.used else None
 
 
 def why_not_right_sized(outcome: Outcome) -> str | None:

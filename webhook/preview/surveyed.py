@@ -17,10 +17,9 @@ from policies.core.stored.pod import StoredPod
 from policies.right_size.estimator import Need
 from policies.right_size.learned import Learned
 from policies.right_size.series import Subject
-from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Grouping
 from webhook.accounting.report import Group, group_of
-from webhook.preview.histories import need_of
+from webhook.preview.histories import need_of, used_of
 from webhook.preview.tally import Tally
 
 
@@ -47,9 +46,7 @@ class Request(NamedTuple):
 
     @property
     def used(self) -> int | None:
-        """The amount that a size goes by: the peak of memory, or the 95th percentile of CPU."""
-        is_measured = self.need.measured or self.need.used
-        return self.need.used * UNITS[self.subject.resource] if is_measured else None
+        return used_of(self.need, self.subject.resource)
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,8 @@ from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import Footprint, footprint_of, lowered_requests, requests_of
 from webhook.accounting.replicas import known_peaks
-from webhook.accounting.report import Hours
 from webhook.preview.histories import need_of
 from webhook.preview.sizes import is_resized
-
-_HOURS_A_MONTH = 730
 
 
 class Tally(NamedTuple):
@@ -55,7 +52,7 @@ class Tally(NamedTuple):
 
     def worth(self, prices: Prices) -> float:
         """What `would_save` costs in a month."""
-        return Hours(self.would_save.cores, self.would_save.gib).cost(prices) * _HOURS_A_MONTH
+        return prices.a_month(self.would_save)
 
 
 def tally_of(

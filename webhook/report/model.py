@@ -14,13 +14,6 @@ from policies.right_size.stored import Harm
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.report.causes import IN_USE, MARGIN, UNMEASURED, Cause
 
-# A year's hours over twelve, as the clouds bill them.
-HOURS_A_MONTH = 730
-
-
-def monthly_cost(capacity: Capacity, prices: Prices) -> float:
-    return (capacity.cores * prices.cpu + capacity.gib * prices.memory) * HOURS_A_MONTH
-
 
 class Point(NamedTuple):
     """The use on one day or in one run."""
@@ -201,11 +194,11 @@ class Report:
     def weight(self, amount: Capacity) -> float:
         """One number for both resources: their price, or else their share of all requests."""
         if self.prices:
-            return monthly_cost(amount, self.prices)
+            return self.prices.a_month(amount)
         return sum(part / (whole or 1) for part, whole in zip(amount, self.total.now, strict=True))
 
     def cost(self, amount: Capacity) -> float | None:
-        return monthly_cost(amount, self.prices) if self.prices else None
+        return self.prices.a_month(amount) if self.prices else None
 
     def node_cost(self, column: str, less: str | None = None) -> float | None:
         """Of the nodes in one column of the count, less those in another."""

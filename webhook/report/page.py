@@ -10,9 +10,10 @@ from urllib.parse import quote
 import jinja2
 
 from policies.core.text import counted, printable
+from webhook.accounting.arguments import HOURS_A_MONTH
 from webhook.preview.packing import FREE_PERCENT
 from webhook.report import causes, chart, words
-from webhook.report.model import HOURS_A_MONTH, Report, SizedWorkload
+from webhook.report.model import Report, SizedWorkload
 
 
 def as_html(report: Report, cluster: str | None = None) -> str:
