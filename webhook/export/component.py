@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from policies.core.model.quantity import format_quantity, parse_quantity
 from policies.core.model.resources import Field
+from policies.core.model.workload import Workload
 from webhook.accounting.report import NO_LABEL, Group
 from webhook.export.directory import ExportDirectory
 from webhook.export.owners import PATCHABLE
@@ -37,13 +38,23 @@ def folders_of(groups: Iterable[Group]) -> dict[Group, Path]:
 
 
 def components_of(
-    folder: Path, workloads: Sequence[ExportedWorkload]
+    directory: ExportDirectory,
+    folder: Path,
+    workloads: Sequence[ExportedWorkload],
+    namespaces_of: Mapping[Workload, Set[str]],
 ) -> Iterator[tuple[Path, ExportedWorkload]]:
-    """A patch names no namespace, so namesakes go into a Component for each namespace."""
-    namesakes = Counter(each.owner for each in workloads)
+    """A patch names no namespace, so namesakes go into a Component for each namespace.
+
+    The group's Component is listed in each of its namespaces, so another group's workload there is
+    a namesake too. A patch that was once put apart stays there, as its namesake may only be idle.
+    """
+    reached = {each.namespace for each in workloads}
     for each in workloads:
         if not each.left_out:
-            yield folder / each.namespace if namesakes[each.owner] > 1 else folder, each
+            apart = folder / each.namespace
+            has_namesake = len(namespaces_of[each.owner] & reached) > 1
+            was_apart = directory.has(apart / _patch_name(each))
+            yield apart if has_namesake or was_apart else folder, each
 
 
 def add_component(directory: ExportDirectory, folder: Path) -> None:

@@ -14,15 +14,21 @@ _HEADER = ("Workload", "Container", "Resource", "Old", "New", "Used", "Measured"
 
 
 def summary_of(
-    title: str, workloads: Sequence[ExportedWorkload], folders: Sequence[Path], sources: str
+    title: str,
+    workloads: Sequence[ExportedWorkload],
+    withdrawn: Sequence[ExportedWorkload],
+    folders: Sequence[Path],
+    sources: str,
 ) -> str:
     """`folders` are those of the Components. The first is the one that the summary is in."""
-    patched = sum(bool(each.patched) for each in workloads)
+    taken_back = sorted(set(map(_name, withdrawn)))
+    patched = len({*taken_back, *(_name(each) for each in workloads if each.patched)})
     parts = [
         f"# Requests for {_text(title)}",
         f"This changes the requests of {counted(patched, 'workload')}, and nothing else. The "
         f"measurements come from {_text(sources)}. *Used* is the peak of memory, and the 95th "
-        "percentile of CPU.",
+        "percentile of CPU. Once these requests are in Git, nothing raises them again after an "
+        "OOM kill or an eviction, so watch the workloads after the rollout.",
         "List this directory under `components:` in your `kustomization.yaml`. If that file "
         "renames workloads, as `namePrefix` does, list it in a kustomization above that one. A "
         "patch for a workload that is not there has no effect. With Helm, copy the new requests "
@@ -31,7 +37,12 @@ def summary_of(
     if apart := ", ".join(f"`{each.name}/`" for each in folders[1:]):
         parts.append(
             "Workloads with one name in several namespaces have a Component for each namespace, "
-            f"to be listed only where that namespace is built: {apart}."
+            f"to be listed after this one, and only where that namespace is built: {apart}."
+        )
+    if taken_back:
+        parts.append(
+            "It takes back cuts of an earlier export that never reached the cluster and no longer "
+            f"hold, in {_text(', '.join(taken_back))}."
         )
     own = [each for each in workloads if not each.left_out]
     parts += _section("Changes", own, lambda w, request: request in w.patched)

@@ -1,8 +1,11 @@
 """Writing an export: a Component and a summary for each group that has something to change."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
+from policies.core.model.workload import Workload
 from webhook.accounting.report import Group
 from webhook.export.component import (
     add_component,
@@ -21,9 +24,18 @@ def write_export(
 ) -> dict[Group, Path]:
     """Returns the folder of each group that was written. Raises UserError."""
     directory, written = ExportDirectory(root), {}
+    namespaces_of = defaultdict[Workload, set[str]](set)
+    for each in chain.from_iterable(groups.values()):
+        namespaces_of[each.owner].add(each.namespace)
     for group, folder in folders_of(groups).items():
-        placed = list(components_of(folder, groups[group]))
-        withdrawn = [each for at, each in placed if withdraw_cuts(directory, at, each)]
+        placed = list(components_of(directory, folder, groups[group], namespaces_of))
+        # A patch from before there was a namesake is in the group's Component, and reaches both.
+        withdrawn = [
+            each
+            for at, each in placed
+            for component in {folder, at}
+            if withdraw_cuts(directory, component, each)
+        ]
         placed = [(at, each) for at, each in placed if each.patched]
         if not placed and not withdrawn:
             continue
@@ -32,7 +44,8 @@ def write_export(
             add_patch(directory, component, workload)
         folders = sorted({folder, *(component for component, _ in placed)})
         title = "/".join(filter(None, reversed(group)))
-        directory.set_section(folder / SUMMARY, summary_of(title, groups[group], folders, sources))
+        summary = summary_of(title, groups[group], withdrawn, folders, sources)
+        directory.set_section(folder / SUMMARY, summary)
         written[group] = root / folder
     directory.save()
     return written

@@ -1,5 +1,7 @@
 """Writing an export beside, and over, the user's own files."""
 
+import re
+
 import pytest
 
 from policies.core.model.resources import Field
@@ -80,3 +82,52 @@ def test_only_a_cut_that_was_never_applied_is_taken_back(tmp_path, live, left):
 
     assert left in (tmp_path / "shop/deployment-web.yaml").read_text()
     assert bool(written) == (live == 1000)
+    summary = (tmp_path / "shop/summary.md").read_text()
+    assert "the requests of 1 workload" in summary
+    assert ("no longer hold, in Deployment shop/web." in summary) == (live == 1000)
+
+
+def in_namespace(namespace, name="web", cpu=200):
+    return workload(name, cpu)._replace(namespace=namespace)
+
+
+def patches(root):
+    return sorted(str(each.relative_to(root)) for each in root.rglob("deployment-*"))
+
+
+def test_a_teams_patch_does_not_reach_another_teams_namesake(tmp_path):
+    groups = {
+        Group("a"): [in_namespace("one"), in_namespace("two", "api")],
+        Group("b"): [in_namespace("two", cpu=900)],
+    }
+
+    write_export(tmp_path, groups, "Prometheus")
+
+    assert patches(tmp_path) == [
+        *("a/deployment-api.yaml", "a/one/deployment-web.yaml", "b/deployment-web.yaml")
+    ]
+
+
+def test_a_patch_stays_apart_while_its_namesake_has_no_pod(tmp_path):
+    write(tmp_path, in_namespace("prod", cpu=1000), in_namespace("test"))
+
+    write(tmp_path, in_namespace("test", cpu=100))
+
+    assert patches(tmp_path) == ["shop/test/deployment-web.yaml"]
+
+
+def test_an_earlier_cut_is_taken_back_from_a_namesake_that_needs_more(tmp_path):
+    write(tmp_path, in_namespace("test"))
+
+    write(tmp_path, in_namespace("prod", cpu=1000), in_namespace("test"))
+
+    assert 'cpu: "1"' in (tmp_path / "shop/deployment-web.yaml").read_text()
+    assert "cpu: 200m" in (tmp_path / "shop/test/deployment-web.yaml").read_text()
+
+
+@pytest.mark.parametrize("name", ["123", "1e3", "true", "on", "null", "0o7"])
+def test_a_name_that_looks_like_a_value_stays_text(tmp_path, name):
+    write(tmp_path, workload(name))
+
+    for file in ("kustomization.yaml", f"deployment-{name}.yaml"):
+        assert re.search(f"name: [\"']{name}[\"']", (tmp_path / "shop" / file).read_text())
