@@ -42,7 +42,7 @@ OTHER = Cause("other", "Other reasons", "Each container gives its reason, under 
 UNMEASURED = Cause(
     "unmeasured",
     "Not measured for long enough",
-    "Run this again after three days, or three runs, are measured.",
+    "Run this again once three days or runs have been measured.",
     r"has not been measured while|has been measured in|measured afresh|usage history|last measured",
 )
 # A reason starts with the evidence, and goes on to whatever overruled that. So the order is that

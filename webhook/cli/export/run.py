@@ -11,6 +11,7 @@ from webhook.cli.surveying import SurveyOptions
 from webhook.cli.terminal import say, say_causes, scope_of
 from webhook.export.plan import ExportedWorkload, plan_export
 from webhook.export.write import write_export
+from webhook.report.causes import UNMEASURED, cause_of
 from webhook.runtime.errors import UserError
 
 
@@ -34,10 +35,21 @@ def run(*, directory: Path, surveying: SurveyOptions, by: Grouping, exit_code: b
         say(f"There are no pods that podfit would size in {scope_of(survey.snapshot.namespaces)}.")
     elif not written:
         say("No patch would change a request by a tenth or more, so nothing was written.")
-    _print_left_out(each for workloads in groups.values() for each in workloads)
+    workloads = [each for listed in groups.values() for each in listed]
+    if waiting := sum(map(_is_waiting, workloads)):
+        say(
+            f"In {waiting:,} of {counted(len(workloads), 'workload')}, requests stay as they are "
+            "because they have not been measured for long enough."
+        )
+    _print_left_out(workloads)
     for warning in warnings:
         say(warning, "warning", label="Warning: ")
     sys.exit(int(exit_code and bool(written)))
+
+
+def _is_waiting(workload: ExportedWorkload) -> bool:
+    unchanged = (each for each in workload.requests if not each.changes)
+    return any(cause_of(each.why) is UNMEASURED for each in unchanged)
 
 
 def _print_left_out(workloads: Iterable[ExportedWorkload]) -> None:

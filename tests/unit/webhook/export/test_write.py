@@ -1,12 +1,16 @@
 """Writing an export beside, and over, the user's own files."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
 
 from policies.core.model.resources import Field
 from policies.core.model.workload import Workload
+from policies.right_size.sizing import UNMEASURED
+from tests.support.commands import flat, run
 from webhook.accounting.report import Group
+from webhook.cli.surveying import SurveyOptions
 from webhook.export.plan import ExportedRequest, ExportedWorkload
 from webhook.export.write import write_export
 from webhook.runtime.errors import UserError
@@ -131,3 +135,17 @@ def test_a_name_that_looks_like_a_value_stays_text(tmp_path, name):
 
     for file in ("kustomization.yaml", f"deployment-{name}.yaml"):
         assert re.search(f"name: [\"']{name}[\"']", (tmp_path / "shop" / file).read_text())
+
+
+def test_too_few_measurements_do_not_pass_for_nothing_to_change(tmp_path, monkeypatch):
+    fits = workload(cpu=1000)
+    young = fits._replace(requests=[fits.requests[0]._replace(why=UNMEASURED)])
+    survey = Mock(warnings=list, usage=Mock(sources=lambda: "Prometheus"))
+    monkeypatch.setattr(SurveyOptions, "start", lambda *_: survey)
+    monkeypatch.setattr(
+        "webhook.cli.export.run.plan_export", lambda *_: {Group("a"): [fits, young]}
+    )
+
+    said = flat(run("export", tmp_path).stdout)
+
+    assert "nothing was written. In 1 of 2 workloads, requests stay as they are because" in said
