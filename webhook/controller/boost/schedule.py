@@ -4,6 +4,7 @@ import math
 from typing import Literal, NamedTuple
 
 from policies import CPU, Pod, format_quantity
+from policies.core.model.parsing import UnreadableError
 from policies.core.record.annotation import RECORD_ANNOTATION, Change
 from policies.core.settings.selection import PREFIX
 from policies.core.stored.pod import BoostEnd, StoredPod
@@ -44,6 +45,9 @@ def read_boost(stored: StoredPod) -> Boost | None:
     )
     try:
         changes, end = _recorded(stored)
+    except UnreadableError:
+        # The record may be sound, so the label stays until the pod can be read.
+        raise
     except ValueError as error:
         message = f"Not resized back, as its annotation {RECORD_ANNOTATION} is unusable: {error}"
         return boost._replace(message=message)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from policies.core.model.parsing import UnreadableError
 from policies.core.stored.pod import StoredPod
 from tests.support.builders import WINDOWS, container, pod, sidecar
 from tests.support.offline import admit
@@ -226,3 +227,8 @@ def test_a_forged_record_brings_no_restart_and_no_resize_that_must_fail(manifest
 
 def test_the_record_that_those_were_forged_from_is_good():
     assert read_boost(StoredPod(with_record(forged()))).resize
+
+
+def test_an_unreadable_time_makes_the_pod_unreadable_and_not_its_record_unusable():
+    with pytest.raises(UnreadableError):
+        read_boost(StoredPod(stored(startTime="0000-01-01T00:00:00Z")))
