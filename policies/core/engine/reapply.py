@@ -5,6 +5,7 @@ from dataclasses import replace
 from policies.core.engine.review import Edit
 from policies.core.model.parsing import read_pod
 from policies.core.record.annotation import RECORD_ANNOTATION, BrokenRecordError, read_record
+from policies.core.record.resizes import as_of
 from policies.core.settings.selection import PREFIX
 from policies.core.systems import GROUP_ANNOTATION
 
@@ -18,7 +19,7 @@ def keep_stored_sizes(manifest: object, stored_manifest: object) -> Edit | None:
     incoming, stored = read_pod(manifest), read_pod(stored_manifest)
     text = stored.annotations.get(RECORD_ANNOTATION, "")
     try:
-        record = read_record(text)
+        record = as_of(read_record(text), stored)
     except BrokenRecordError:
         return None
     originals = {change.field: change.old for change in reversed(record.changes)}

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from policies.core.engine.reapply import keep_stored_sizes
 from policies.core.stored.pod import StoredPod
 from tests.support.builders import container, pod
 from tests.support.offline import admit
@@ -36,3 +37,9 @@ def test_an_open_resize_leads_back_to_what_was_written_whether_or_not_it_was_mad
 )
 def test_a_resize_that_podfit_cannot_have_made_is_not_believed(change):
     assert StoredPod(with_open("200m", **change)).believed.misfit
+
+
+def test_a_manifest_can_be_applied_again_while_a_resize_is_open():
+    edit = keep_stored_sizes(pod(container("app", "1")), with_open("200m"))
+
+    assert edit.after.containers[0].request("cpu") == 200
