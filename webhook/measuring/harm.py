@@ -20,9 +20,10 @@ class HarmWatch:
     def harm_in(self, pod: ObservedPod, now: float) -> Iterator[Harm]:
         for container, life in pod.containers:
             cause: Cause
-            if not container.was_lowered:
+            if container.lowered is None:
                 continue
-            restarts_often = self._restarts_often(pod, container.name, life)
+            since, until = container.lowered
+            restarts_often = self._restarts_often(pod, container.name, life, since)
             if life.shortage and life.shortage.at >= life.restarted_at:
                 cause = "eviction" if life.shortage.cause == "evicted" else "oom-kill"
                 at = life.shortage.at
@@ -30,9 +31,12 @@ class HarmWatch:
                 cause, at = "restarts", life.restarted_at
             else:
                 continue
+            # The status also keeps what happened before a cut, or after the request came back.
+            if not since <= (at := at or now) <= until:
+                continue
             yield Harm(
                 cause=cause,
-                at=int(min(at or now, now)),
+                at=int(min(at, now)),
                 pod=pod.name,
                 container=container.name,
                 service=pod.service,
@@ -42,7 +46,7 @@ class HarmWatch:
         ids = set(pods)
         self._restarts = {key: seen for key, seen in self._restarts.items() if key[0] in ids}
 
-    def _restarts_often(self, pod: ObservedPod, container: str, life: Life) -> bool:
+    def _restarts_often(self, pod: ObservedPod, container: str, life: Life, since: float) -> bool:
         # Restarts with no time may be months old.
         if not life.restarts or not life.restarted_at:
             return False
@@ -51,5 +55,6 @@ class HarmWatch:
         seen = self._restarts.setdefault((pod.id, container), first)
         if seen[-1] != (life.restarts, life.restarted_at):
             seen.append((life.restarts, life.restarted_at))
-        recent = (number for number, at in seen if at > life.restarted_at - _WITHIN_SECONDS)
-        return life.restarts - min(recent) + 1 >= _RESTARTS
+        hour_before = life.restarted_at - _WITHIN_SECONDS
+        recent = (number for number, at in seen if at >= since and at > hour_before)
+        return any(life.restarts - number + 1 >= _RESTARTS for number in recent)

@@ -1,6 +1,7 @@
 """What measuring keeps of a pod."""
 
 import hashlib
+import math
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,8 +10,8 @@ from typing import Literal, NamedTuple
 from policies import CPU, MEMORY, is_opportunistic, is_service
 from policies.core.model.capacity import in_mib
 from policies.core.model.resources import Field
-from policies.core.model.times import usable_time
 from policies.core.model.workload import owner_of
+from policies.core.record.annotation import Span
 from policies.core.stored.lives import UNEVENTFUL, Life, ends_when_deleted, read_lives
 from policies.core.stored.owner import Owner, event_target
 from policies.core.stored.pod import StoredPod
@@ -21,6 +22,13 @@ from policies.right_size.stored import MAX_CONTAINERS
 
 # A namespace, and the name of a workload in it.
 WorkloadKey = tuple[str, str]
+
+
+class LoweredTime(NamedTuple):
+    """Unix times."""
+
+    since: float
+    until: float
 
 
 class Allotment(NamedTuple):
@@ -38,8 +46,8 @@ class Allotment(NamedTuple):
     limit: int
     # The limit that it would have had, if right-size has raised it.
     raised_from: int
-    # Whether right-size has lowered one of its requests, or one that it shares with other steps.
-    was_lowered: bool
+    # When right-size last kept one of its requests low, or one that it shares with other steps.
+    lowered: LoweredTime | None
     # Only a step or an init container can be excused for being too brief to measure.
     role: Literal["step", "init", "other"]
 
@@ -131,7 +139,7 @@ def read_observed_pod(stored: StoredPod) -> ObservedPod:
         ends_when_deleted=ends_when_deleted(stored),
         siblings=siblings and sys.intern(siblings),
         former_workload=str(owner_of(pod)) if is_own and system.goes_by_owner_too else None,
-        owner=event_target(pod) if any(each.was_lowered for each in allotments) else None,
+        owner=event_target(pod) if any(each.lowered for each in allotments) else None,
         allotments=allotments,
         lives=tuple(lives.get(each.name, UNEVENTFUL) for each in allotments),
     )
@@ -152,7 +160,6 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
         if policy == RightSize.name
         and field.side == "requests"
         and (stored.unboosted.amount(field) or 0) < (stored.written.amount(field) or 0)
-        and not _ended_before_its_cut(stored, field.container)
     }
 
     def sharing(name: str) -> list[str]:
@@ -166,6 +173,7 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
     for container in stored.pod.containers[:MAX_CONTAINERS]:
         cpu, memory = (Field(container.name, "requests", each) for each in (CPU, MEMORY))
         raised = stored.change_by(RightSize.name, memory._replace(side="limits"))
+        is_lowered = not lowered.isdisjoint(sharing(container.name))
         yield Allotment(
             name=sys.intern(container.name),
             written_cpu=stored.written.amount(cpu),
@@ -175,7 +183,7 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
             memory_was_learned=bool(stored.change_by(RightSize.name, memory)),
             limit=in_mib(container.limit(MEMORY)),
             raised_from=in_mib(raised.old) if raised else 0,
-            was_lowered=not lowered.isdisjoint(sharing(container.name)),
+            lowered=_lowered_time(stored, container.name, is_lowered=is_lowered),
             role="init"
             if container.role == "init"
             else "step"
@@ -184,11 +192,10 @@ def _allotments(stored: StoredPod) -> Iterator[Allotment]:
         )
 
 
-def _ended_before_its_cut(stored: StoredPod, container: str) -> bool:
-    """A kill from before a running pod was lowered stays in its status, and is no harm."""
-    status, resizes = stored.status, stored.believed.record.resizes
-    is_being_cut = resizes.open is not None and resizes.open.direction == "cut"
-    cut_at = resizes.open.at if resizes.open and is_being_cut else resizes.made.get("cut", 0)
-    ended_at = usable_time(status.state(container, "terminated", "lastState"), "finishedAt")
-    runs = status.is_in(container, "running") and not status.finished
-    return runs and ended_at is not None and ended_at < cut_at
+def _lowered_time(stored: StoredPod, container: str, *, is_lowered: bool) -> LoweredTime | None:
+    resizes = stored.believed.record.resizes
+    since, until = resizes.lowered.get(container, Span())
+    # Until the kubelet has carried out a raise, the container has only what it had.
+    if is_lowered or (until and resizes.open and resizes.open.at == until):
+        return LoweredTime(since, math.inf)
+    return LoweredTime(since, until) if until else None

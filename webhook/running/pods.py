@@ -41,7 +41,7 @@ class RunningPod(NamedTuple):
 
     def moved_at(self, direction: Direction) -> int:
         """When it was last resized this way, or that was tried. 0 if never."""
-        resize, made, failed, _ = self.resizes
+        resize, made, failed, *_ = self.resizes
         opened = resize.at if resize and resize.direction == direction else 0
         return max(opened, made.get(direction, 0), failed.get(direction, 0))
 

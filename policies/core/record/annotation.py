@@ -75,6 +75,13 @@ class EarlierSize(NamedTuple):
     memory: int
 
 
+class Span(NamedTuple):
+    """Unix times. `since` is 0 for the pod's start, and `until` is 0 while it lasts."""
+
+    since: int = 0
+    until: int = 0
+
+
 class Resizes(NamedTuple):
     """What has been done to the pod while it ran."""
 
@@ -85,6 +92,8 @@ class Resizes(NamedTuple):
     made: Mapping[Direction, int] = {}
     failed: Mapping[Direction, int] = {}
     earlier: tuple[EarlierSize, ...] = ()
+    # By container, when it last held less than was written, if a resize began or ended that.
+    lowered: Mapping[str, Span] = {}
 
 
 @dataclass
@@ -139,7 +148,8 @@ def _resizes_json(resizes: Resizes) -> dict[str, Any]:
         "earlier": [
             [until, format_quantity(cpu, CPU), format_quantity(memory, MEMORY)]
             for until, cpu, memory in resizes.earlier
-        ]
+        ],
+        "lowered": {name: list(span) for name, span in resizes.lowered.items()},
     }
     if resizes.open:
         changes = [_change_json(each) for each in resizes.open.changes]
@@ -200,11 +210,13 @@ class _ResizesEntry(pydantic.BaseModel):
     made: dict[Direction, _Time] = {}
     failed: dict[Direction, _Time] = {}
     earlier: list[tuple[_Time, str, str]] = pydantic.Field([], max_length=MOST_EARLIER_SIZES)
+    lowered: dict[str, tuple[_Time, _Time]] = {}
 
     def as_resizes(self) -> Resizes:
         earlier = (EarlierSize(at, *map(_read_amount, sizes)) for at, *sizes in self.earlier)
         opened = self.open.as_resize() if self.open else None
-        return Resizes(opened, self.made, self.failed, tuple(sorted(earlier)))
+        lowered = {name: Span(*times) for name, times in self.lowered.items()}
+        return Resizes(opened, self.made, self.failed, tuple(sorted(earlier)), lowered)
 
 
 class _Document(pydantic.BaseModel):

@@ -12,6 +12,7 @@ from policies.core.record.annotation import (
     EarlierSize,
     Record,
     Resize,
+    Span,
 )
 
 # The one policy whose changes are meant to end. Its name is part of the record's format.
@@ -24,7 +25,12 @@ def as_of(record: Record, pod: Pod) -> Record:
         return record
     if any(each.field.container not in pod.by_name for each in resize.changes):
         raise BrokenRecordError("it records a resize of a container that the pod does not have")
-    return _extended(record, (c for c in resize.changes if pod.amount(c.field) == c.new))
+    after = _extended(record, (c for c in resize.changes if pod.amount(c.field) == c.new))
+    was, now = (_lowered_by(resize.changes[0].policy, each) for each in (record, after))
+    spans = dict(record.resizes.lowered)
+    spans |= {name: Span(since=resize.at) for name in sorted(now - was)}
+    spans |= {name: spans.get(name, Span())._replace(until=resize.at) for name in sorted(was - now)}
+    return replace(after, resizes=record.resizes._replace(lowered=spans))
 
 
 def opened(record: Record, resize: Resize) -> Record:
@@ -46,6 +52,18 @@ def completed(record: Record, resize: Resize, before: Capacity, bound_at: float)
         earlier = (_mean(earlier[0], earlier[1], int(bound_at)), *earlier[2:])
     made = {**record.resizes.made, resize.direction: resize.at}
     return replace(record, resizes=record.resizes._replace(open=None, made=made, earlier=earlier))
+
+
+def _lowered_by(policy: str, record: Record) -> set[str]:
+    """The containers with a request that the policy has set, and that is below the written one."""
+    changes = [c for c in record.changes if c.field.side == "requests" and c.policy != BOOST]
+    written = {each.field: each.old or 0 for each in reversed(changes)}
+    held = {each.field: each.new or 0 for each in changes}
+    return {
+        c.field.container
+        for c in changes
+        if c.policy == policy and held[c.field] < written[c.field]
+    }
 
 
 def _mean(first: EarlierSize, second: EarlierSize, since: int) -> EarlierSize:

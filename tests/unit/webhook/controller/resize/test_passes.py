@@ -11,7 +11,7 @@ from tests.support.builders import container, limit_range, quota, record_of, siz
 from tests.support.lifetimes import labelled, owned_by, stamp
 from tests.support.offline import admit
 from tests.support.running import RIGHT_SIZE, FakeCluster, service, using
-from tests.support.usage import history_of, oom_killed
+from tests.support.usage import ended, history_of, oom_killed
 from webhook.accounting.ledger import Ledger, Line
 from webhook.accounting.replicas import unheeded_autoscalers
 from webhook.accounting.reservation import read_reservation
@@ -343,3 +343,57 @@ def test_only_a_kill_after_the_cut_is_harm(killed_after, causes):
 
     assert [each.cause for each in HarmWatch().harm_in(observed, cluster.clock)] == causes
     assert (observed.allotments[0].written_cpu, observed.allotments[0].learned_cpu) == (1000, 115)
+
+
+def harm_after(cluster, name, last_state, restarts=1, watch=None):
+    status = cluster.edit(name)["status"]["containerStatuses"][0]
+    status |= {"lastState": last_state, "restartCount": restarts}
+    observed = read_observed_pod(StoredPod(cluster.pods[name]))
+    found = [each.cause for each in (watch or HarmWatch()).harm_in(observed, cluster.clock)]
+    assert observed.owner or not found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("at_admission", "kubelet_says", "killed_after", "causes"),
+    [
+        (False, None, -100, []),
+        (True, None, -100, ["oom-kill"]),
+        (False, None, 20, ["oom-kill"]),
+        (False, None, 50, []),
+        (False, "Deferred", 50, ["oom-kill"]),
+    ],
+)
+def test_a_kill_is_harm_if_the_pod_was_lowered_then_though_it_is_raised_now(
+    at_admission, kubelet_says, killed_after, causes
+):
+    cluster = FakeCluster(HISTORY)
+    (name,) = cluster.start(cluster.admitted(WEB) if at_admission else WEB)
+    at = cluster.clock + killed_after
+    cluster.run(30)
+    cluster.configure({"mode": "off"})
+    cluster.kubelet_says = kubelet_says
+    cluster.run(30)
+
+    assert cluster.requests(name) == WRITTEN
+    assert harm_after(cluster, name, oom_killed(at - 9, at)) == causes
+
+
+def test_a_second_cut_does_not_excuse_a_kill_after_the_first():
+    cluster, name = lowered()
+    at = cluster.clock - 5
+    cluster.configure(RIGHT_SIZE, history_of(WEB, {"app": (50, 200)}))
+    cluster.run()
+
+    assert len(cluster.resizes) == 1
+    assert harm_after(cluster, name, oom_killed(at - 9, at)) == ["oom-kill"]
+
+
+def test_only_restarts_after_the_cut_count_towards_three():
+    cluster, watch = FakeCluster(HISTORY), HarmWatch()
+    (name,), cut_at = cluster.start(WEB, age=1800), cluster.clock
+    cluster.run(300)
+    crashes = [ended(0, cut_at + after, 1) for after in (-900, 50, 100, 150)]
+
+    found = [harm_after(cluster, name, each, n, watch) for n, each in enumerate(crashes, 3)]
+    assert found == [[], [], [], ["restarts"]]
