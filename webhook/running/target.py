@@ -8,7 +8,7 @@ from typing import NamedTuple
 from policies.core.apiserver.resizing import resize_obstacle
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine, Outcome
-from policies.core.guard.operators import unknown_owner, why_left_to
+from policies.core.guard.operators import unknown_owner
 from policies.core.guard.owners import autoscalers_of
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Lookups
@@ -132,8 +132,6 @@ class _Judgement:
             return f"its record cannot be used: {stored.believed.misfit}"
         if stored.is_resized_by_others:
             return "somebody else has resized it"
-        if not self._settings.names_owner and (kind := unknown_owner(pod)):
-            return why_left_to(kind)
         if is_opportunistic(pod):
             return "it runs in spare capacity"
         if pod.priority.value >= _CRITICAL_PRIORITY:
@@ -173,7 +171,7 @@ class _Judgement:
                 written = self._written.amount(field) or 0
                 stay = Aim(field, held or 0, held or 0, "", is_scaled=is_scaled, written=written)
                 is_on = settings and (settings.cpu if resource == CPU else settings.memory)
-                if settings and is_on and self._settings.mode == "enforce":
+                if settings and is_on and self._is_enforced:
                     yield self._following(stay, settings)
                 elif self._was_right_sized or (is_scaled and field in self._changed_by):
                     yield self._restoring(stay)
@@ -203,8 +201,7 @@ class _Judgement:
     def _restoring(self, stay: Aim) -> Aim:
         """Towards the written request, as far as a new pod would be, and never past it."""
         written = stay.written or stay.held
-        is_enforced = self._settings.mode == "enforce"
-        anew = (is_enforced and self._outcome.sized.amount(stay.field)) or written
+        anew = (self._is_enforced and self._outcome.sized.amount(stay.field)) or written
         why = "right-size is not enforced for it"
         if stay.is_scaled:
             why = "an HPA divides by this request"
@@ -231,6 +228,12 @@ class _Judgement:
                 if isinstance(policy, RightSize) and (names is None or container.name in names):
                     return policy.settings
         return None
+
+    @cached_property
+    def _is_enforced(self) -> bool:
+        """An operator's pod that no rule names may only go back to what the operator wrote."""
+        is_left = not self._settings.names_owner and unknown_owner(self._stored.pod)
+        return self._settings.mode == "enforce" and not is_left
 
     @cached_property
     def _changed_by(self) -> Mapping[Field, set[str]]:

@@ -397,3 +397,14 @@ def test_only_restarts_after_the_cut_count_towards_three():
 
     found = [harm_after(cluster, name, each, n, watch) for n, each in enumerate(crashes, 3)]
     assert found == [[], [], [], ["restarts"]]
+
+
+@pytest.mark.parametrize("labels", [{"mode": "off"}, RIGHT_SIZE])
+def test_an_operators_pod_goes_back_once_no_rule_in_force_names_its_owner(labels):
+    cluster = FakeCluster(labels=labels)
+    sized = owned_by(admit(WEB, RIGHT_SIZE, HISTORY).pod, "StrimziPodSet", "web", "strimzi.io/v1")
+    (name,) = cluster.start(sized, use=("50m", "2Gi"))
+    assert cluster.requests(name) == SIZED
+    cluster.run(60)
+
+    assert cluster.requests(name) == WRITTEN
