@@ -96,9 +96,6 @@ class _Judgement:
         self._settings = engine.settings_of(self._written, around)
 
     def target(self) -> Target:
-        # A label with a typing error reads as "off", which nobody has asked for.
-        if any(each.policy in (None, RightSize.name) for each in self._settings.problems):
-            return Target()
         if not (self._settings.policies or self._stored.applied):
             return Target()
         pod_sets = self._lookups.get(ALL_POD_SETS) or ()
@@ -172,7 +169,11 @@ class _Judgement:
                 stay = Aim(field, held or 0, held or 0, "", is_scaled=is_scaled, written=written)
                 is_on = settings and (settings.cpu if resource == CPU else settings.memory)
                 if settings and is_on and self._is_enforced:
-                    yield self._following(stay, settings)
+                    aim = self._following(stay, settings)
+                    if aim.restores or not self._is_mistyped:
+                        yield aim
+                elif self._is_mistyped:
+                    continue
                 elif self._was_right_sized or (is_scaled and field in self._changed_by):
                     yield self._restoring(stay)
 
@@ -228,6 +229,11 @@ class _Judgement:
                 if isinstance(policy, RightSize) and (names is None or container.name in names):
                     return policy.settings
         return None
+
+    @cached_property
+    def _is_mistyped(self) -> bool:
+        """Such a label can read as "off", or hide a bound. It must not hold up a roll-back."""
+        return any(each.policy in (None, RightSize.name) for each in self._settings.problems)
 
     @cached_property
     def _is_enforced(self) -> bool:

@@ -192,11 +192,12 @@ def test_a_pod_sized_before_its_hpa_is_brought_within_its_bounds(before, now, hi
         assert not unheeded_autoscalers(StoredPod(cluster.pods[name]), [read_autoscaler(HPA)])
 
 
-def test_harm_restores_every_replica_in_one_pass():
+@pytest.mark.parametrize("stray", [{}, {"no-such-setting": "1"}])
+def test_harm_restores_every_replica_in_one_pass(stray):
     cluster = FakeCluster(HISTORY)
     names = cluster.start(cluster.admitted(WEB), 10, use=None)
     harm = Harm(cause="oom-kill", at=int(cluster.clock), pod="p", container="app", service=True)
-    cluster.configure(RIGHT_SIZE, history_of(WEB, USE, harm=[harm]))
+    cluster.configure(RIGHT_SIZE | stray, history_of(WEB, USE, harm=[harm]))
     cluster.run(15)
 
     assert {cluster.requests(name) for name in names} == {WRITTEN}
@@ -212,6 +213,7 @@ def test_harm_restores_every_replica_in_one_pass():
         ({"right-size.cpu": "false", **RIGHT_SIZE}, [HISTORY], ("1", "312Mi")),
         ({"right-size": "ture"}, [HISTORY], SIZED),
         ({"mode": "enforced", **RIGHT_SIZE}, [HISTORY], SIZED),
+        ({"rightsize.running": "false", **RIGHT_SIZE}, [history_of(WEB, {"app": (9, 9)})], SIZED),
         (RIGHT_SIZE, [], SIZED),
         (RIGHT_SIZE, [history_of(WEB, USE, ago=20 * 86400)], SIZED),
     ],
