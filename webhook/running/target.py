@@ -180,8 +180,11 @@ class _Judgement:
     def _following(self, stay: Aim, settings: RightSizeSettings) -> Aim:
         field, written = stay.field, stay.written
         limit = self._stored.pod.by_name[field.container].limit(field.resource) or LARGEST_EXACT
+        if stay.is_scaled and 0 < written < stay.held:
+            return self._restoring(stay)
+        is_unheeded = stay.is_scaled and bool(unheeded_autoscalers(self._stored, self._autoscalers))
         if self._learned.why_unusable(service=True):
-            if stay.is_scaled and unheeded_autoscalers(self._stored, self._autoscalers):
+            if is_unheeded:
                 return self._restoring(stay)
             return stay._replace(ceiling=min(written, limit))
         most = (settings.cpu_max if field.resource == CPU else settings.memory_max) or LARGEST_EXACT
@@ -192,10 +195,11 @@ class _Judgement:
             # That is another policy's cut, and nothing shows that this pod can bear it.
             amount = stay.held
         is_harmed = self._learned.latest_harm(service=True) is not None
+        is_for_hpa = is_unheeded or (stay.is_scaled and amount == written)
         return stay._replace(
             amount=amount,
             why=own.why if own else self._why_not_sized(field),
-            restores=amount > stay.held and (is_harmed or (stay.is_scaled and amount == written)),
+            restores=amount > stay.held and (is_harmed or is_for_hpa),
             ceiling=ceiling,
         )
 

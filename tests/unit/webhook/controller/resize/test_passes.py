@@ -410,3 +410,24 @@ def test_an_operators_pod_goes_back_once_no_rule_in_force_names_its_owner(labels
     cluster.run(60)
 
     assert cluster.requests(name) == WRITTEN
+
+
+def test_the_hourly_limit_does_not_leave_pods_too_small_for_an_hpa_that_has_come():
+    cluster = FakeCluster(HISTORY)
+    names = cluster.start(cluster.admitted(WEB), 22)
+    cluster.configure(RIGHT_SIZE, HISTORY, HPA)
+    cluster.run(15)
+
+    assert {cluster.requests(name)[0] for name in names} == {"413m"}
+
+
+def test_a_busy_pod_above_its_written_request_comes_down_to_it_when_an_hpa_comes():
+    busy = history_of(WEB, {"app": (2500, 200)})
+    cluster = FakeCluster(busy)
+    (name,) = cluster.start(cluster.admitted(WEB), use=("2", "100Mi"))
+    assert parse_quantity(cluster.requests(name)[0]) > 2500
+    cluster.configure(RIGHT_SIZE, busy, HPA)
+    cluster.run(1800, step=300)
+
+    assert cluster.requests(name)[0] == "1"
+    assert len(cluster.resizes) == 1
