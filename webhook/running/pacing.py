@@ -15,6 +15,7 @@ _LEAST_PATIENCE_SECONDS = 30
 _ONE_IN = 5
 # So that a small cluster does not take hours over a few pods.
 _LEAST_IN_AN_HOUR = 20
+_CLOCK_SLACK_SECONDS = 3600
 
 
 class Times(NamedTuple):
@@ -92,5 +93,5 @@ class Pacer:
             self._unwell.add(key)
 
     def _is_within(self, then: float, seconds: float) -> bool:
-        # Recorded times are rounded down to whole seconds.
-        return self._now < then + seconds + 1
+        # Recorded times are rounded down to whole seconds. One far ahead is forged.
+        return then - _CLOCK_SLACK_SECONDS < self._now < then + seconds + 1

@@ -86,7 +86,9 @@ class Passes:
         requested: dict[str, Capacity] = defaultdict(lambda: NOTHING)
         for pod in everything:
             requested[pod.node] += pod.held
-        pacer, begun = Pacer(aimed, now, self._times), set[str]()
+        # A resize counts against the limits even if its pod has no target just now.
+        paced = [pod for pod in pods if self._known[pod.uid].target.aims or any(pod.resizes)]
+        pacer, begun = Pacer(paced, now, self._times), set[str]()
         for pod in pods:
             if pod.resizes.open and not self._dry_run:
                 self._guarded(pod, None, self._follow)

@@ -431,3 +431,23 @@ def test_a_busy_pod_above_its_written_request_comes_down_to_it_when_an_hpa_comes
 
     assert cluster.requests(name)[0] == "1"
     assert len(cluster.resizes) == 1
+
+
+def test_records_dated_in_the_future_do_not_use_up_the_raises_of_others():
+    cluster, name = lowered()
+    forged = {"v": 1, "changes": [], "resizes": {"made": {"raise": 2**39}}}
+    cluster.start(service("other", annotations={"changes": json.dumps(forged)}), 20)
+    cluster.uses[name] = using("50m", "400Mi")
+    cluster.run(15)
+
+    assert cluster.requests(name)[1] == "552Mi"
+
+
+def test_a_cut_counts_towards_its_fifth_though_its_pod_has_been_taken_over():
+    cluster = FakeCluster(HISTORY)
+    first, second = cluster.start(WEB, 2)
+    cluster.run()
+    cluster.edit(first)["metadata"]["managedFields"] = [{"manager": "x", "subresource": "resize"}]
+    cluster.run()
+
+    assert cluster.requests(second) == WRITTEN
