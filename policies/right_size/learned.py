@@ -72,7 +72,11 @@ NO_HISTORY = Learned(
 
 def history_key(pod: Pod, revision: str = "") -> Key[Sequence[Learned]]:
     """The answer holds at most one. A provider that still has `revision` answers with that."""
-    return Key(KIND, history_name(workload_name(pod)), uid=revision)
+    return workload_history_key(workload_name(pod), revision)
+
+
+def workload_history_key(workload: str, revision: str = "") -> Key[Sequence[Learned]]:
+    return Key(KIND, history_name(workload), uid=revision)
 
 
 def read_learned(manifest: Json) -> Learned:

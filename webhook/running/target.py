@@ -22,7 +22,7 @@ from policies.core.record.annotation import Change
 from policies.core.settings.selection import PREFIX
 from policies.core.stored.pod import StoredPod
 from policies.right_size import RightSize
-from policies.right_size.learned import NO_HISTORY, Learned, history_key
+from policies.right_size.learned import NO_HISTORY, Learned, history_key, workload_history_key
 from policies.right_size.settings import RightSizeSettings
 from policies.startup_boost import StartupBoost, restarts_on_resize
 from webhook.accounting.replicas import unheeded_autoscalers
@@ -80,6 +80,14 @@ def is_resizable_service(stored: StoredPod) -> bool:
         and f"{PREFIX}{StartupBoost.marker}" not in pod.labels
         and stored.unboosted.containers == pod.containers
     )
+
+
+def harmed_at(workload: str, around: Surroundings) -> float:
+    """When the service last came to harm, or 0. This is far quicker than a target."""
+    key = workload_history_key(workload)
+    (learned,) = Lookups(around.namespace, around.providers).get(key) or (NO_HISTORY,)
+    harm = learned.latest_harm(service=True)
+    return harm.at if harm else 0
 
 
 def target_of(stored: StoredPod, engine: Engine, around: Surroundings) -> Target:

@@ -21,12 +21,14 @@ from webhook.running.fitting import fitted_to_room
 from webhook.running.moves import Move, PresentUse, wanted_moves
 from webhook.running.pacing import Pacer, Times
 from webhook.running.pods import RunningPod
-from webhook.running.target import Target, target_of
+from webhook.running.target import Target, harmed_at, target_of
 from webhook.runtime.logs import fields
 
 log = logging.getLogger(__name__)
 
 _MOST_BEGUN_IN_A_PASS = 25
+# A target takes milliseconds, and a pass must stay short enough to act on harm in time.
+_MOST_JUDGED_IN_A_PASS = 500
 _BY_URGENCY: tuple[Direction, ...] = ("restore", "raise", "cut")
 
 
@@ -54,10 +56,10 @@ class World(Protocol):
 
 
 class _Known(NamedTuple):
-    target: Target
-    # What it was worked out from, and when that is done again in any case.
-    basis: object
-    expires_at: float
+    target: Target = Target()
+    # What it was worked out from, and when.
+    basis: object = None
+    at: float = 0
 
 
 class Passes:
@@ -79,7 +81,9 @@ class Passes:
         everything, now = self._resizer.up_to_date(cached), self._world.now()
         pods = [each for each in everything if each.packed]
         self._resting_until = {key: at for key, at in self._resting_until.items() if at > now}
-        self._known = {pod.uid: self._know(pod, now) for pod in pods}
+        self._known = {pod.uid: self._known.get(pod.uid) or _Known() for pod in pods}
+        for pod in self._outdated(pods, now)[:_MOST_JUDGED_IN_A_PASS]:
+            self._known[pod.uid] = self._judged(pod, now)
         aimed = [pod for pod in pods if self._known[pod.uid].target.aims]
         self.followed = sorted({pod.namespace for pod in aimed})
         self._note_cpu(aimed, now)
@@ -100,22 +104,40 @@ class Passes:
                 if self._guarded(pod, direction, partial(self._begin, direction, pacer, requested)):
                     begun.add(pod.uid)
 
-    def _know(self, pod: RunningPod, now: float) -> _Known:
-        basis, known = (pod.version, self._world.revision(pod.namespace)), self._known.get(pod.uid)
-        if known and known.basis == basis and now < known.expires_at:
-            return known
-        target = Target()
+    def _outdated(self, pods: Iterable[RunningPod], now: float) -> list[RunningPod]:
+        """Those whose targets must be worked out: the urgent ones first, and then the oldest."""
+        harmed: dict[tuple[str, str], bool] = {}
+
+        def is_urgent(pod: RunningPod) -> bool:
+            if (key := (pod.namespace, pod.workload)) not in harmed:
+                around = self._world.around(pod)
+                at = harmed_at(pod.workload, around) if around else 0
+                harmed[key] = now < at + self._times.hour
+            return harmed[key] or pod.resizes.open is not None
+
+        def is_outdated(pod: RunningPod) -> bool:
+            # Spread out, so that the pods of a cluster do not all fall due in one pass.
+            lifetime = self._times.hour * (1 + hash(pod.uid) % 100 / 100) / 2
+            known = self._known[pod.uid]
+            return known.basis != self._basis(pod) or now >= known.at + lifetime
+
+        outdated = filter(is_outdated, pods)
+        return sorted(outdated, key=lambda pod: (not is_urgent(pod), self._known[pod.uid].at))
+
+    def _basis(self, pod: RunningPod) -> object:
+        return pod.version, self._world.revision(pod.namespace)
+
+    def _judged(self, pod: RunningPod, now: float) -> _Known:
+        basis, target = self._basis(pod), Target()
         try:
             if around := self._world.around(pod):
                 target = _shared(target_of(pod.unpacked(), self._world.engine, around))
         except ValueError as error:
             metrics.note_failure("resize", "cannot read a pod", error, pod=_name(pod))
-        if target.waits and not self._dry_run and not (known and known.target.waits):
+        if target.waits and not self._dry_run and not self._known[pod.uid].target.waits:
             message = f"Its requests stay until it is replaced, as {target.waits}"
             self._resizer.tell(pod.unpacked(), "Normal", "ResizeAwaitsRestart", message)
-        # Spread out, so that the pods of a cluster do not all fall due in one pass.
-        lifetime = self._times.hour * (1 + hash(pod.uid) % 100 / 100) / 2
-        return _Known(target, basis, now + lifetime)
+        return _Known(target, basis, now)
 
     def _note_cpu(self, pods: Iterable[RunningPod], now: float) -> None:
         earlier, self._cpu_above_since = self._cpu_above_since, {}

@@ -451,3 +451,20 @@ def test_a_cut_counts_towards_its_fifth_though_its_pod_has_been_taken_over():
     cluster.run()
 
     assert cluster.requests(second) == WRITTEN
+
+
+def test_a_roll_back_does_not_wait_for_the_targets_of_all_other_pods(monkeypatch):
+    monkeypatch.setattr("webhook.controller.resize.passes._MOST_JUDGED_IN_A_PASS", 2)
+    others = [service(f"other{index}") for index in range(4)]
+    cluster = FakeCluster(HISTORY)
+    names = [cluster.start(each)[0] for each in (*others, cluster.admitted(WEB))]
+    harm = Harm(cause="oom-kill", at=int(cluster.clock), pod="p", container="app", service=True)
+    histories = [history_of(WEB, USE, harm=[harm]), *(history_of(each, USE) for each in others)]
+    cluster.configure(RIGHT_SIZE, *histories)
+    cluster.run(15)
+    assert [after["metadata"]["name"] for *_, after in cluster.resizes] == [names[4], names[0]]
+    for _ in range(8):
+        cluster.configure(RIGHT_SIZE, *histories)
+        cluster.run(15)
+
+    assert [cluster.requests(name) for name in names] == [SIZED] * 4 + [WRITTEN]
