@@ -78,6 +78,10 @@ SETTINGS = {
     "overcommit.memory-max": ["100Mi"],
     "right-size.caution": ["high"],
     "right-size.cpu-min": ["3"],
+    "right-size.max-cut": ["30"],
+    "right-size.raise": ["false"],
+    "right-size.running": ["false"],
+    "right-size.stateful": ["true"],
     "windows-minimum.memory": ["1Gi"],
     "step-fold.strategy": ["largest", "spread"],
     "step-fold.ephemeral-storage": ["true"],
@@ -85,6 +89,7 @@ SETTINGS = {
     "opportunistic.all": ["true"],
     "startup-boost.factor": ["2", "10"],
     "startup-boost.requests": ["true"],
+    "startup-boost.guaranteed": ["true"],
 }
 MATCHES = {
     "namespaces": [["te*"], ["other"]],
