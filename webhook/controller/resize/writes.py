@@ -49,6 +49,8 @@ class Resizer:
         self._writer, self._events, self._times = writer, events, times
         # By UID, pods as they are since a write that the cache does not show yet.
         self._written: dict[str, _Written] = {}
+        # The kubelet's answer to taking a resize back can get in the way of closing the record.
+        self._taken_back: set[str] = set()
 
     def up_to_date(self, cached: Iterable[RunningPod]) -> list[RunningPod]:
         earlier, self._written, pods = self._written, {}, []
@@ -56,6 +58,7 @@ class Resizer:
             if (written := earlier.get(pod.uid)) and pod.version in written.outdated:
                 self._written[pod.uid] = written
             pods.append(self._written[pod.uid].pod if pod.uid in self._written else pod)
+        self._taken_back &= {pod.uid for pod in pods if pod.resizes.open}
         return pods
 
     def begin(self, stored: StoredPod, resize: Resize, memo: Mapping[str, str]) -> None:
@@ -89,7 +92,8 @@ class Resizer:
         is_overdue = now >= resize.at + self._times.patience
         made = [each for each in resize.changes if pod.amount(each.field) == each.new]
         if not made:
-            self._write_record(stored, closed(record, failed_at=now if is_overdue else None))
+            has_failed = is_overdue or stored.metadata["uid"] in self._taken_back
+            self._write_record(stored, closed(record, failed_at=now if has_failed else None))
         elif stored.is_resized_by_others or _is_carried_out(stored, made):
             before = requests_of(pod.resized({each.field: each.old for each in made}))
             self._write_record(stored, completed(record, resize, before, stored.status.bound_at))
@@ -98,6 +102,7 @@ class Resizer:
         # An HPA reads the spec, so it counts on a raise that the pod has not been given.
         elif is_overdue or (is_scaled and stored.resize_refusal):
             why = stored.resize_refusal or "the kubelet did not carry it out in time"
+            self._taken_back.add(stored.metadata["uid"])
             back = self._resize(stored, [each._replace(new=each.old) for each in made])
             self.tell_failure(stored, resize.direction, "taken-back", why)
             self._write_record(back, closed(back.believed.record, failed_at=now))

@@ -468,3 +468,19 @@ def test_a_roll_back_does_not_wait_for_the_targets_of_all_other_pods(monkeypatch
         cluster.run(15)
 
     assert [cluster.requests(name) for name in names] == [SIZED] * 4 + [WRITTEN]
+
+
+def test_a_raise_that_was_taken_back_rests_though_the_record_could_not_say_so_at_once(monkeypatch):
+    cluster, name = lowered(HPA)
+    cluster.uses[name], cluster.kubelet_says = using("3", "100Mi"), "Deferred"
+    resize = cluster.resize
+
+    def answered_at_once(*arguments):
+        stored = resize(*arguments)
+        cluster.be_the_kubelet()
+        return stored
+
+    monkeypatch.setattr(cluster, "resize", answered_at_once)
+    cluster.run(2400)
+
+    assert len(cluster.resizes) == 2
