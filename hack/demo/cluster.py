@@ -1,5 +1,6 @@
 """A control plane and a Prometheus on loopback, with made-up services. Its nodes run nothing."""
 
+import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,6 @@ from pathlib import Path
 
 from hack.demo.services import NODES, SERVICES
 from tests.controller.cluster import running_controller
-from tests.harness.chart import succeeded
 from tests.harness.control_plane import ControlPlane
 from tests.harness.made_up_cluster import MadeUpCluster
 from tests.harness.pretend_kubelet import PretendKubelet
@@ -34,7 +34,7 @@ class DemoCluster(Service):
     def variables(self):
         """What a shell needs to use the cluster, apart from `folders` on its path."""
         return {
-            "KUBECONFIG": str(self.kube.kubeconfig),
+            "KUBECONFIG": str(self._kubeconfig),
             "PROMETHEUS": self._prometheus,
             "PROMETHEUS_IN_CLUSTER": self._prometheus,
         }
@@ -59,7 +59,9 @@ class DemoCluster(Service):
     def _start(self):
         self._plane = self.enter_context(ControlPlane(self._directory))
         self.kube = self._plane.kube
-        succeeded(self.kube.kubectl("config", "rename-context", "admin", CONTEXT))
+        # A file of its own, since the scheduler may be reading the admin's at this moment.
+        (admin,) = json.loads(Path(self.kube.kubeconfig).read_text())["users"]
+        self._kubeconfig = self._plane.write_kubeconfig(CONTEXT, admin["user"]["token"])
         made_up = MadeUpCluster(self.kube, self._directory, NODES, SERVICES, days=DAYS)
         self._prometheus = self.enter_context(made_up).prometheus.url
         self.enter_context(PretendKubelet(self.kube))
