@@ -3,16 +3,20 @@
 import contextlib
 import os
 import subprocess
+import time
 from collections import Counter
 
 import pytest
 
+from policies.right_size.estimator import DAY
+from policies.right_size.naming import history_name
 from tests.harness.chart import CHART, helm, succeeded
 from tests.harness.kube import BorrowedKube
 from tests.harness.kubelet import GATE, IDLE, RealPod, enforcing_namespace, patiently
 from tests.harness.pod_stream import LABELS, LIMIT_RANGE, PodStream
 from tests.harness.tools import ROOT
-from tests.support.builders import container, pod
+from tests.support.builders import container, pod, sizes
+from tests.support.usage import stamp
 
 pytestmark = pytest.mark.skipif("UPGRADE_KUBECONFIG" not in os.environ, reason="needs a kubelet")
 
@@ -22,7 +26,9 @@ ON = {"enabled": True}
 # A replica that shares one slow CPU with two starting pods can take over the default 3 s to answer.
 # That is not the gap between two replicas that this test looks for.
 WEBHOOK = {"replicas": 1, "webhook": {"timeoutSeconds": 20}}
-CONTROLLER = {"controller": {"startupBoost": ON, "spareCapacity": ON}}
+CONTROLLER = {"controller": {"startupBoost": ON, "spareCapacity": ON, "learn": ON}}
+RESIZING = {"controller": {"resize": ON, "interval": "2s"}}
+WEB = pod(container("app", "100m/1", "256Mi/512Mi", **IDLE))
 BOOSTED = pod(container("app", "20m/500m", **IDLE), readinessGates=[{"conditionType": GATE}])
 
 
@@ -58,7 +64,32 @@ def review_path(kube):
     return configuration["webhooks"][0]["clientConfig"]["service"]["path"]
 
 
-def test_a_rolling_upgrade_loses_no_review_and_ends_a_boost_that_began_before_it(kube, old_chart):
+def history_in_format_1():
+    """Of WEB, with the sizes that 0.2.0 works out for four days of 10m and 20Mi."""
+    ends = [int(time.time()) // DAY * DAY - 1 - DAY * back for back in reversed(range(4))]
+
+    def entry(written, used, unit, request):
+        lines = "".join(f"{end} {stamp(end)[:10]} {DAY} {used}\n" for end in ends)
+        sizes = {"measured": 4, "within": 4, "used": f"{used}{unit}", "request": request}
+        return {"written": written, "writtenAt": stamp(ends[0]), **sizes, "measurements": lines}
+
+    app = {"cpu": entry("100m", 10, "m", "21m"), "memory": entry("256Mi", 20, "Mi", "149Mi")}
+    spec = {"format": 1, "workload": "Pod/pod", "service": True, "updated": stamp(ends[-1])}
+    return {
+        "apiVersion": "podfit.io/v1",
+        "kind": "UsageHistory",
+        "metadata": {"name": history_name("Pod/pod")},
+        "spec": spec | {"containers": [{"name": "app", **app}]},
+    }
+
+
+def held(real_pod):
+    return real_pod.get()["status"]["containerStatuses"][0]["resources"]["requests"]
+
+
+def test_a_rolling_upgrade_loses_no_review_and_takes_over_boosts_histories_and_pods(
+    kube, old_chart
+):
     old, new = os.environ["UPGRADE_OLD_IMAGE"], os.environ["UPGRADE_NEW_IMAGE"]
     where = ("--kubeconfig", kube.kubeconfig, "--namespace", NAME, "--wait", "--timeout=10m")
     kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAME}})
@@ -77,11 +108,22 @@ def test_a_rolling_upgrade_loses_no_review_and_ends_a_boost_that_began_before_it
         boosted.wait_until_running()
         assert boosted.cgroup("cpu.max") == "100000 100000"
 
+        shop = kube.namespace({"mode": "enforce", "right-size": "true"})
+        history = kube.path(kube.create(history_in_format_1(), shop).body)
+
+        def next_memory():
+            return sizes(kube.create(WEB, shop, dry_run=True).body, "memory")
+
+        patiently(lambda: next_memory() == ["149Mi/512Mi"])
+        web = stack.enter_context(RealPod(kube, WEB, shop))
+        web.wait_until_running()
+
         with PodStream(kube, kube.namespace(LABELS, LIMIT_RANGE), pause=0.5) as stream:
             stream.wait_for("sized", count=10)
             start = len(stream.results)
             # With --reuse-values, the new chart gets no default for a value that is new.
-            succeeded(helm("upgrade", NAME, CHART, "--reuse-values", *where, values=image(new)))
+            values = image(new) | RESIZING
+            succeeded(helm("upgrade", NAME, CHART, "--reuse-values", *where, values=values))
             patiently(lambda: running_images(kube) == [new] * 2)
             patiently(lambda: review_path(kube).startswith("/mutate/"))
             stream.wait_for("sized", count=10)
@@ -92,3 +134,12 @@ def test_a_rolling_upgrade_loses_no_review_and_ends_a_boost_that_began_before_it
         print(f"Reviews during the upgrade: {dict(results)}")
         assert list(results) == ["sized"]
         assert boosted.cgroup("cpu.max") == "50000 100000"
+
+        # The four old days go on counting, now with this release's margin.
+        patiently(lambda: kube.get(history)["spec"]["format"] == 2)
+        patiently(lambda: next_memory() == ["38Mi/512Mi"])
+        kube.patch(
+            f"/api/v1/namespaces/{shop}", {"metadata": {"labels": {"podfit.io/mode": "off"}}}
+        )
+        patiently(lambda: held(web) == {"cpu": "100m", "memory": "256Mi"})
+        assert web.get()["status"]["containerStatuses"][0]["restartCount"] == 0
