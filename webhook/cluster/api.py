@@ -28,6 +28,8 @@ _CONNECT_SECONDS = 3.0
 _READ_SECONDS = 30.0
 # Small enough that parsing one page does not hold up a review.
 PAGE_SIZE = 100
+# A page takes up to 20 times its size once it is parsed, and one object can have over 1 MiB.
+_PAGE_BYTES = 4 * 2**20
 _LONGEST_RETRY_AFTER_SECONDS = 60
 # Logging in may run a plugin, so a stream of 401s must not cause a login each.
 _SECONDS_BETWEEN_LOGINS = 1.0
@@ -109,23 +111,38 @@ class Api:
             return parse_answer(response.data)
 
     def pages(self, path: str, query: Query | None = None) -> Iterator[Object]:
-        """A collection, page by page. All pages are of one resource version."""
-        query = {"limit": PAGE_SIZE, **(query or {})}
-        page = self.get(path, query)
-        while token := page["metadata"].get("continue"):
-            yield page
-            page = self._later_page(path, {**query, "continue": token})
-        yield page
+        """A collection, page by page. All pages are of one resource version.
 
-    def _later_page(self, path: str, query: Query) -> Object:
-        for _ in range(_PAGE_RETRIES):
+        The API server limits a page only by its count, so that follows the size of the objects.
+        """
+        query = {"limit": PAGE_SIZE, **(query or {})}
+        limit = most = int(query["limit"])
+        while True:
+            page, size = self._page(path, {**query, "limit": limit})
+            if page is None:
+                limit = max(limit // 4, 1)
+                continue
+            if size < _PAGE_BYTES // 4:
+                limit = min(limit * 2, most)
+            query = {**query, "continue": page["metadata"].get("continue") or ""}
+            yield page
+            if not query["continue"]:
+                return
+
+    def _page(self, path: str, query: Query) -> tuple[Object | None, int]:
+        """A page and its size in bytes. It is None if it is too large, unless of one object."""
+        bound = None if query["limit"] == 1 else _PAGE_BYTES
+        retries = _PAGE_RETRIES if "continue" in query else 0
+        while True:
             try:
-                return self.get(path, query)
+                with self._response("GET", path, query, _READ_SECONDS) as response:
+                    data = response.read(bound)
+                    return None if len(data) == bound else parse_answer(data), len(data)
             except ApiError as error:
-                if error.status not in _PASSING_REFUSALS:
+                if not retries or error.status not in _PASSING_REFUSALS:
                     raise
+                retries -= 1
                 time.sleep(error.retry_after or 1)
-        return self.get(path, query)
 
     @contextmanager
     def watch(self, path: str, query: Query, timeout: float) -> Iterator[Iterator[Object]]:
