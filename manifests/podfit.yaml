@@ -73,6 +73,7 @@ data:
     unavailable:
     - startup-boost
     - opportunistic
+    - right-size
 ---
 # Source: podfit/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -216,7 +217,7 @@ spec:
         app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: webhook
       annotations:
-        checksum/config: "a3ca6697e035eb7990ec2fde145f1fe64077f1279fd5b39983affd1f2d5040b6"
+        checksum/config: "dabd4c85b3ec8381d9a7705cc19f4a8b58546d43dc17cd784e01324d305cc43d"
     spec:
       serviceAccountName: podfit
       enableServiceLinks: false

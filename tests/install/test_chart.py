@@ -132,14 +132,18 @@ def test_the_defaults_are_safe():
 @pytest.mark.parametrize(
     ("controller", "unavailable"),
     [
-        ({}, ["startup-boost", "opportunistic"]),
-        ({"startupBoost": {"enabled": True}}, ["opportunistic"]),
-        ({"spareCapacity": {"enabled": True}}, ["startup-boost"]),
-        ({"spareCapacity": {"enabled": True, "dryRun": True}}, ["startup-boost", "opportunistic"]),
+        ({}, "startup-boost opportunistic right-size"),
+        ({"startupBoost": {"enabled": True}}, "opportunistic right-size"),
+        ({"spareCapacity": {"enabled": True}}, "startup-boost right-size"),
+        (
+            {"spareCapacity": {"enabled": True, "dryRun": True}},
+            "startup-boost opportunistic right-size",
+        ),
+        ({"learn": {"enabled": True}}, "startup-boost opportunistic"),
     ],
 )
 def test_a_policy_is_unavailable_without_its_controller(controller, unavailable):
-    assert config_of(render({"controller": controller}))["unavailable"] == unavailable
+    assert config_of(render({"controller": controller}))["unavailable"] == unavailable.split()
 
 
 @pytest.mark.parametrize("program", ["helm", "helm3"])

@@ -119,6 +119,10 @@ securityContext:
 {{- if or (not .Values.controller.spareCapacity.enabled) .Values.controller.spareCapacity.dryRun }}
 {{- $unavailable = append $unavailable "opportunistic" }}
 {{- end }}
+{{- /* Histories outlive the job, but nothing would notice if their sizes did harm. */}}
+{{- if not .Values.controller.learn.enabled }}
+{{- $unavailable = append $unavailable "right-size" }}
+{{- end }}
 {{- $spare := .Values.controller.spareCapacity }}
 {{- toYaml (dict
   "defaultMode" (include "podfit.defaultMode" .)

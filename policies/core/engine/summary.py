@@ -17,12 +17,18 @@ from policies.core.record.annotation import (
     Withheld,
 )
 from policies.core.settings.pod_settings import PodSettings
-from policies.core.settings.selection import Mode
+from policies.core.settings.selection import UNAVAILABLE, Mode
 
 # The API server's limit on the keys and values of one object's annotations together.
 _ANNOTATION_BYTES = 256 * 1024
 # LimitRanger rewrites an annotation of its own when it runs again, with a clause per container.
 _LIMIT_RANGER_BYTES_PER_CONTAINER = 256
+# The chart makes each of these unavailable while its job is off.
+_JOBS_NEEDED = {
+    "right-size": "learn what pods use",
+    "startup-boost": "end boosts",
+    "opportunistic": "offer spare capacity",
+}
 
 
 class PodWithRecord(NamedTuple):
@@ -40,7 +46,7 @@ def summarise(
 ) -> PodWithRecord:
     room = annotation_room(written, settings.mode, surroundings)
     while True:
-        pod, record = _summary(written, runs, settings.left_alone, surroundings)
+        pod, record = _summary(written, runs, settings, surroundings)
         text = record.dumps() if record else None
         fits = text is None or len(text.encode()) <= room
         if fits or not _give_up_last_change(written, runs):
@@ -73,9 +79,9 @@ def _give_up_last_change(written: Pod, runs: list[PolicyRun]) -> bool:
 
 
 def _summary(
-    written: Pod, runs: list[PolicyRun], left_alone: str | None, surroundings: Surroundings
+    written: Pod, runs: list[PolicyRun], settings: PodSettings, surroundings: Surroundings
 ) -> tuple[Pod, Record]:
-    record = Record(withheld=[Withheld("podfit", left_alone, warn=False)] if left_alone else [])
+    record = Record(withheld=_not_run(settings))
     for run in runs:
         record.changes += run.changes
         record.withheld += run.withheld
@@ -93,6 +99,19 @@ def _summary(
     if pod is not written:
         record.quota_costs = _quota_costs(written, pod, surroundings)
     return pod, record
+
+
+def _not_run(settings: PodSettings) -> list[Withheld]:
+    """A warning reaches only whoever creates the pod, which is usually a controller."""
+    if settings.left_alone:
+        return [Withheld("podfit", settings.left_alone, warn=False)]
+    names = dict.fromkeys(each.policy for each in settings.problems if each.unavailable)
+    return [Withheld(name, _why_unavailable(name), warn=False) for name in filter(None, names)]
+
+
+def _why_unavailable(policy: str) -> str:
+    job = _JOBS_NEEDED.get(policy)
+    return f"{UNAVAILABLE}; it needs podfit's controller to {job}" if job else UNAVAILABLE
 
 
 def _with_pod_level_spelt_out(pod: Pod, record: Record) -> Pod:

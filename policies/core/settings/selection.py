@@ -29,6 +29,7 @@ Mode = Literal["off", "audit", "enforce"]
 _DEFAULTS = read_settings(PodWideSettings, {})
 # More than anyone writes by mistake. Finding the nearest spelling of each is slow.
 _MAX_UNKNOWN_KEYS = 10
+UNAVAILABLE = "this policy is unavailable in this installation"
 
 
 class Problem(NamedTuple):
@@ -36,6 +37,8 @@ class Problem(NamedTuple):
 
     message: str
     policy: str | None = None
+    # Whether the setting is sound, but this installation cannot run that policy.
+    unavailable: bool = False
 
 
 class Selection(NamedTuple):
@@ -138,7 +141,7 @@ class _Resolution:
 
     def _report(self, level: _Level, key: str, text: str, policy: str | None = None) -> None:
         message = f"{level.prefix}{shortened(key, 80)}: {text}"
-        self._problems.append(Problem(printable(message), policy))
+        self._problems.append(Problem(printable(message), policy, text == UNAVAILABLE))
 
     def _mode(self, level: _Level, default: Mode) -> Mode:
         try:
@@ -251,8 +254,6 @@ class _Resolution:
             return None
         if name in self._config.unavailable:
             if asked_by is not None:
-                self._report(
-                    asked_by, name, "this policy is unavailable in this installation", name
-                )
+                self._report(asked_by, name, UNAVAILABLE, name)
             return None
         return configured

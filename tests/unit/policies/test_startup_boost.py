@@ -212,5 +212,5 @@ def test_a_copy_in_a_namespace_without_boosts_loses_boost_and_label():
 def test_a_namespace_is_warned_when_the_controller_is_off():
     result = admit(pod(APP), BOOST, config={"unavailable": ["startup-boost"]})
 
-    assert result.patch == []
+    assert result.record["changes"] == []
     assert "startup-boost: this policy is unavailable" in result.warnings
