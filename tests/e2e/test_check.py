@@ -7,13 +7,14 @@ from datetime import timedelta
 
 import pytest
 
+from tests.harness.chart import CHART
 from tests.harness.control_plane import ControlPlane
 from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.harness.tools import MINOR
-from tests.support.builders import container, pod, quota
 from tests.support.commands import autoscaler, flat, run
 from tests.support.lifetimes import owned_by
+from tests.support.builders import container, pod, quota, record_of
 from webhook.tls.issue import new_authority, signed_by
 
 HOST = "podfit.podfit.svc"
@@ -266,3 +267,38 @@ def test_a_pod_that_came_before_its_hpa_is_named_until_it_is_replaced(release):
     assert f"In {namespace}, 1 pod of StatefulSet/web had requests changed" in before
     assert f"kubectl -n {namespace} rollout restart statefulset/web" in before
     assert "StatefulSet/web" not in after
+
+
+def test_right_size_with_nothing_that_learns_is_named_by_the_record_and_the_check(release):
+    kube, controller = release.kube, f"{release.deployment_path}-controller"
+    labels = {"metadata": {"labels": {"podfit.io/right-size": "true"}}}
+    rules = [
+        {"name": name, "match": {"namespaces": [release.team]}, "set": settings}
+        for name, settings in (("asks", {"right-size.cpu": False}), ("bars", {"right-size": False}))
+    ]
+
+    def upgrade(values):
+        # Other tests have edited what Helm manages.
+        release.helm(
+            "upgrade", "podfit", CHART, "--force-conflicts", values=release.values | values
+        )
+
+    def recorded():
+        stored = kube.create(pod(container("app", "1")), release.team, dry_run=True).body
+        return "it needs podfit's controller to learn what pods use" in str(record_of(stored))
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(patched(kube, f"/api/v1/namespaces/{release.team}", labels))
+        stack.callback(upgrade, {})
+        eventually(recorded)
+        upgrade({"rules": rules})
+        assert_fails(release, f"by namespace {release.team}, rule asks, but nothing learns")
+
+        upgrade({"controller": {"learn": {"enabled": True}}})
+        assert_fails(release, "podfit-controller has no ready replica, so nothing learns")
+
+        kube.patch(f"{controller}/status", {"status": {"replicas": 1, "readyReplicas": 1}})
+        assert "which learns, has a ready replica" in flat(check(release).stdout)
+
+        kube.delete(controller)
+        assert "no Deployment in podfit runs" in flat(check(release).stdout)

@@ -146,6 +146,18 @@ def test_a_policy_is_unavailable_without_its_controller(controller, unavailable)
     assert config_of(render({"controller": controller}))["unavailable"] == unavailable.split()
 
 
+def test_labels_that_pick_a_cluster_reach_the_controller():
+    prometheus = {"url": "http://thanos:9090", "labels": {"cluster": "a: b", "location": ""}}
+    chart = render({"controller": {"learn": {"enabled": True}, "prometheus": prometheus}})
+
+    (container,) = chart["Deployment", "podfit-controller"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+
+    expected = {"--prometheus-label=cluster=a: b", "--prometheus-label=location="}
+    assert expected <= set(container["args"])
+
+
 @pytest.mark.parametrize("program", ["helm", "helm3"])
 def test_profiles_arrive_as_written(program):
     profiles = {

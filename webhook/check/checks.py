@@ -11,6 +11,7 @@ from webhook.check.autoscalers import check_autoscalers
 from webhook.check.certificates import check_ca_bundle
 from webhook.check.cluster import check_version
 from webhook.check.findings import Finding
+from webhook.check.learning import check_learning
 from webhook.check.namespaces import Namespaces
 from webhook.check.probe import probe
 from webhook.check.resizing import check_resizing
@@ -56,18 +57,27 @@ def run_checks(
 
     config = None
     if service := installation.service:
-        try:
-            yield from check_serving(api, service, webhook["clientConfig"])
-        except ApiError as error:
-            yield _not_checked(error)
+        yield from _if_allowed(check_serving(api, service, webhook["clientConfig"]))
         config = yield from _check_config(api, service, registry)
         yield from check_resizing(api, service)
     else:
         yield Finding("skip", "The webhook is a URL, so there is no Service or ConfigMap to check.")
-    namespaces = Namespaces(api, webhook, Engine(registry, config), config_known=config is not None)
+    engine = Engine(registry, config)
+    namespaces = Namespaces(api, webhook, engine, config_known=config is not None)
     yield from namespaces.findings()
     yield from check_autoscalers(api, namespaces.active)
+    if service:
+        yield from _if_allowed(
+            check_learning(api, service.namespace, engine, namespaces.active_labels)
+        )
     yield probe(api, namespaces.active, probe_namespace, webhook["name"])
+
+
+def _if_allowed(findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except ApiError as error:
+        yield _not_checked(error)
 
 
 def _not_checked(error: ApiError) -> Finding:

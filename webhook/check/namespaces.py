@@ -9,6 +9,7 @@ from policies.core.settings.registry import ENFORCE_PERCENT, MODE, PROFILE
 from policies.core.settings.rules import Rule
 from policies.core.settings.selection import PREFIX, Mode, own_entries
 from policies.core.text import counted
+from policies.right_size import RightSize
 from webhook.check.findings import Finding
 from webhook.cluster.api import Api
 from webhook.cluster.reader import read_all
@@ -26,6 +27,7 @@ class Namespaces:
         self._staged = 0
         # Those whose pods podfit should be sent and act on. Known once `findings` has run.
         self.active: dict[str, Mode] = {}
+        self.active_labels: dict[str, Json] = {}
 
     def findings(self) -> Iterator[Finding]:
         if self._config_known:
@@ -41,10 +43,10 @@ class Namespaces:
         yield from faults
         if not self.active:
             return
-        labels = {
+        self.active_labels = {
             each["name"]: each["labels"] for each in namespaces if each["name"] in self.active
         }
-        yield from _idle_rules(self._engine.config.rules, labels)
+        yield from _idle_rules(self._engine.config.rules, self.active_labels)
         enforced = sum(mode == "enforce" for mode in self.active.values())
         staged = f" ({self._staged:,} limited by {ENFORCE_PERCENT})" if self._staged else ""
         guessed = not self._config_known and not self._label_needed
@@ -99,6 +101,9 @@ class Namespaces:
             labels = labels | {PREFIX + PROFILE: "default"}
         selection = self._engine.selection(labels, namespace=name)
         for problem in selection.problems:
+            # `check_learning` says this, with its cause.
+            if problem.unavailable and problem.policy == RightSize.name:
+                continue
             yield Finding(
                 "FAIL",
                 f"Namespace {name}: {problem.message.removeprefix('namespace ')}",
