@@ -89,12 +89,14 @@ class Prometheus:
             answer = _parsed(reply)
             if reply.status == HTTPStatus.OK and answer.get("status") == "success":
                 return self._result(answer)
-            failure = self._failure(reply, answer)
             pause = max(next(pauses, math.inf), _retry_after(reply))
             waited += pause
-            is_busy = reply.status in _BUSY and not isinstance(failure, RefusedError)
-            if not is_busy or waited > _PATIENCE_SECONDS:
-                raise failure
+            if (
+                reply.status not in _BUSY
+                or _is_refusal(reply, answer)
+                or waited > _PATIENCE_SECONDS
+            ):
+                raise self._failure(reply, answer)
             self._endpoint.pause(pause)
 
     def require_one_cluster(self, metric_name: str) -> None:
@@ -155,9 +157,7 @@ class Prometheus:
         else:
             said = reply.body.decode(errors="replace")
         said = self._endpoint.shown(said) or "no text"
-        # Prometheus answers 503 to a query that has run out of time.
-        is_refused = reply.status in _QUERY_AT_FAULT or answer.get("errorType") == "timeout"
-        kind = RefusedError if is_refused else PrometheusError
+        kind = RefusedError if _is_refusal(reply, answer) else PrometheusError
         return kind(f"Prometheus at {self.url} answered with HTTP {reply.status}: {said}")
 
 
@@ -183,6 +183,11 @@ def _parsed(reply: Reply) -> Mapping[str, Any]:
     except orjson.JSONDecodeError:
         return {}
     return answer if isinstance(answer, dict) else {}
+
+
+def _is_refusal(reply: Reply, answer: Mapping[str, Any]) -> bool:
+    # Prometheus answers 503 to a query that has run out of time.
+    return reply.status in _QUERY_AT_FAULT or answer.get("errorType") == "timeout"
 
 
 def _retry_after(reply: Reply) -> float:

@@ -124,7 +124,11 @@ class Endpoint:
                 raise self._too_slow() from None
             cause = _cause(error)
             raise PrometheusError(f"no answer from Prometheus at {self.url}: {cause}") from None
-        return Reply(response.status_code, response.headers, bytes(body))
+        else:
+            return Reply(response.status_code, response.headers, bytes(body))
+        finally:
+            # An error keeps this frame alive until the garbage collector runs.
+            body.clear()
 
     def _send(self, path: str, form: Mapping[str, str]) -> requests.Response:
         token = self._token()

@@ -32,7 +32,7 @@
 {{- /* podfit checks the rest of a rule as it starts, since only it knows its policies and plugins. */}}
 {{- range $index, $rule := .Values.rules }}
 {{- $path := ternary (printf "rules[%d]" $index) (print "rules." .name) (empty .name) }}
-{{- include "podfit.checkKeys" (list $path $rule "name match set skip") }}
+{{- include "podfit.checkKeys" (list $path $rule "name match set skip groupBy") }}
 {{- include "podfit.checkKeys" (list (print $path ".match") .match "namespaces owners resources containers images namespaceSelector podSelector") }}
 {{- end }}
 

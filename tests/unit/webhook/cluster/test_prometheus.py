@@ -1,5 +1,7 @@
 """The client against stand-ins for the servers and gateways that people run."""
 
+import contextlib
+import gc
 import gzip
 import itertools
 import time
@@ -161,6 +163,26 @@ def test_600_mib_are_refused_without_being_held(status, encoding):
         tracemalloc.stop()
 
     assert peak < 2 * MAX_ANSWER_BYTES
+
+
+@pytest.mark.parametrize(("status", "mib"), [(200, 5), (500, 1)])
+def test_failed_queries_leave_no_answers_to_the_garbage_collector(status, mib):
+    """The controller seldom runs it."""
+    pieces = [b" " * 2**20] * mib
+    with StandIn(lambda _: (status, {}, pieces)) as server:
+        client = Prometheus(server.url)
+        gc.disable()
+        tracemalloc.start()
+        try:
+            for _ in range(10):
+                with contextlib.suppress(PrometheusError):
+                    client.query("up")
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+
+    assert held < MAX_ANSWER_BYTES
 
 
 def test_a_compressed_answer_is_read_whole():
