@@ -12,9 +12,9 @@ from tests.harness.control_plane import ControlPlane
 from tests.harness.processes import eventually
 from tests.harness.release import Release
 from tests.harness.tools import MINOR
+from tests.support.builders import container, pod, quota, record_of
 from tests.support.commands import autoscaler, flat, run
 from tests.support.lifetimes import owned_by
-from tests.support.builders import container, pod, quota, record_of
 from webhook.tls.issue import new_authority, signed_by
 
 HOST = "podfit.podfit.svc"

@@ -87,9 +87,7 @@ def held(real_pod):
     return real_pod.get()["status"]["containerStatuses"][0]["resources"]["requests"]
 
 
-def test_a_rolling_upgrade_loses_no_review_and_takes_over_boosts_histories_and_pods(
-    kube, old_chart
-):
+def test_a_rolling_upgrade_loses_no_review_boost_history_or_sized_pod(kube, old_chart):
     old, new = os.environ["UPGRADE_OLD_IMAGE"], os.environ["UPGRADE_NEW_IMAGE"]
     where = ("--kubeconfig", kube.kubeconfig, "--namespace", NAME, "--wait", "--timeout=10m")
     kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAME}})
