@@ -87,10 +87,10 @@ class TestOneController:
         eventually(lambda: record_of(kube.create(WEB, audited, dry_run=True).body, "would-change"))
         raised, scaled = (
             pod(container("app", "100m/4")),
-            owned_by(WEB, "Set", "web", "a.example/v1"),
+            owned_by(WEB, "StatefulSet", "web", "v1"),
         )
         long_lived = [start(kube, enforced, each) for each in (WEB, raised, scaled, WEB)]
-        target = {"apiVersion": "a.example/v1", "kind": "Set", "name": "web"}
+        target = {"apiVersion": "v1", "kind": "StatefulSet", "name": "web"}
         kube.create(autoscaler(scaleTargetRef=target), enforced)
         forgery = {"metadata": {"annotations": {"podfit.io/changes": "{}"}}}
         kube.patch(kube.path(long_lived[-1]), forgery)

@@ -5,6 +5,7 @@ import pytest
 from policies.core.model.autoscalers import read_autoscaler
 from policies.core.model.parsing import UnreadableError
 from policies.core.stored.pod import StoredPod
+from policies.right_size.learned import NO_HISTORY
 from tests.support.builders import container, pod
 from tests.support.commands import autoscaler
 from tests.support.lifetimes import labelled, on_node, owned_by, stamp, status_of
@@ -173,5 +174,5 @@ def test_a_cut_counts_while_the_hpa_keeps_its_replicas(labels, fewest_now, claim
     ledger = entered(held(result.pod, status_of(manifest, 100, 160)), 0, 1000, now)
 
     assert saved(ledger) == pytest.approx(1.685 * 60 * claimed)
-    assert tally_of(StoredPod(manifest), *preview).would_save.cpu == 1685 * claimed
+    assert tally_of(StoredPod(manifest), *preview, NO_HISTORY).would_save.cpu == 1685 * claimed
     assert any(shifts(result.outcome.written, *preview)) != claimed

@@ -104,6 +104,7 @@ def test_the_json_report_keeps_its_form():
 
     assert report(controller(WEB, replicas=2), flags=RATIO) == {
         "version": 1,
+        "sources": None,
         "changed": True,
         "workloads": [
             {
