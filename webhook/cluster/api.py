@@ -54,7 +54,7 @@ class Api:
     """A client that threads may share. It logs in again when its credentials stop working."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        self._choice = kubeconfig, context
+        self._kubeconfig = kubeconfig
         self._connection = connect(kubeconfig, context)
         self._login_lock, self._next_login = threading.Lock(), 0.0
         # The namespace that kubectl would assume.
@@ -193,7 +193,10 @@ class Api:
         with self._login_lock:
             if time.time() >= self._connection.expires_at and time.monotonic() >= self._next_login:
                 try:
-                    self._connection = connect(*self._choice)
+                    # The current context may be another cluster's by now.
+                    self._connection = connect(
+                        self._kubeconfig, self.context, as_pod=self.context is None
+                    )
                 except KubeconfigError as error:
                     raise ApiError(str(error)) from None
                 finally:

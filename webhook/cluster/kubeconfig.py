@@ -34,12 +34,15 @@ class Connection(NamedTuple):
     context: str | None = None
 
 
-def connect(kubeconfig: str | None, context: str | None) -> Connection:
-    """Use `kubeconfig`, else $KUBECONFIG, else ~/.kube/config. If that is empty, use the pod's."""
+def connect(kubeconfig: str | None, context: str | None, *, as_pod: bool = False) -> Connection:
+    """Use `kubeconfig`, else $KUBECONFIG, else ~/.kube/config. If that is empty, use the pod's.
+
+    With `as_pod`, no file is read.
+    """
     named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
         paths = [Path(each).expanduser() for each in named.split(os.pathsep) if each]
-        paths = [path for path in paths if path.exists()]
+        paths = [path for path in paths if not as_pod and path.exists()]
         current, entries = _merge(paths)
         if context or current:
             return _from_context(context or current, entries)

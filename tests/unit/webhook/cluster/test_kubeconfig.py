@@ -63,6 +63,19 @@ def test_the_client_knows_the_name_of_its_context(in_a_pod, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("first", "host"), [("home", "home.invalid"), (None, "own.invalid:443")])
+def test_a_new_login_stays_with_the_first_cluster(in_a_pod, tmp_path, first, host):
+    write(tmp_path / ".kube/config", "home", "staging", current=first)
+    api = Api()
+    api._connection = expired = api._connection._replace(expires_at=0)
+    write(tmp_path / ".kube/config", "home", "staging", current="staging")
+
+    renewed = api._logged_in()
+
+    assert renewed is not expired
+    assert renewed.settings.host == f"https://{host}"
+
+
 def test_of_several_files_the_first_wins_and_empty_ones_do_no_harm(tmp_path, monkeypatch):
     (tmp_path / "empty").touch()
     write(tmp_path / "a", "a", current="b")
