@@ -9,7 +9,7 @@ from typing import TypeVar
 from policies.core.guard.operators import unknown_owner, why_left_to
 from policies.core.model.pod import Json
 from policies.core.model.spare import is_opportunistic
-from policies.core.model.workload import Workload, owner_of
+from policies.core.model.workload import Workload, is_service, owner_of
 from policies.core.stored.owner import Owner
 from policies.right_size import RightSize
 from policies.right_size.learned import NO_HISTORY
@@ -27,6 +27,10 @@ from webhook.preview.trial import SPARE_ASSUMED
 T = TypeVar("T")
 # How right-size says that a request is right already, which withholds nothing.
 _FITS = "the request stays"
+_ROLLED_BACK = (
+    "its workload is rolled back to its written requests after harm; "
+    "`kubectl get usagehistories -A` says what happened"
+)
 
 
 @dataclass
@@ -158,8 +162,11 @@ def _surge(kind: str, owner: Json) -> int:
 def _causes(found: SurveyedPod) -> Iterator[str]:
     """Without the names of autoscalers, so that workloads with one cause are told of together."""
     causes = [f"{each.policy}: {each.why}" for each in found.outcome.record.withheld if each.warn]
-    # The webhook gives no warning for a missing history, but here it explains a saving of 0.
-    if (why := why_not_right_sized(found.outcome)) and not why.startswith(_FITS):
+    # The webhook does not warn of a roll-back or a missing history, which explain a saving of 0.
+    is_on = RightSize.name in found.outcome.record.memos
+    if is_on and found.learned.latest_harm(service=is_service(found.after)):
+        causes.append(f"{RightSize.name}: {_ROLLED_BACK}")
+    elif (why := why_not_right_sized(found.outcome)) and not why.startswith(_FITS):
         causes.append(f"{RightSize.name}: {why}")
     for cause in causes:
         for each in found.autoscalers:

@@ -133,6 +133,12 @@ class Usage:
                 "--prometheus URL, or let podfit learn their use, which the chart's "
                 "controller.learn.enabled turns on"
             )
+        elif not self.prometheus and "none" in self._workloads:
+            missing = counted(len(self._workloads["none"]), "workload")
+            yield (
+                f"podfit has no usage history of {missing}; add --prometheus URL to go by the "
+                "use that Prometheus has recorded"
+            )
         if self._is_given or "none" in self._workloads or self.past:
             yield from self._warnings
 

@@ -143,7 +143,8 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
         )
     if audit.in_place:
         now = counted(audit.in_place, "running pod")
-        yield "In place:", f"{now} would change with no restart, by controller.resize.enabled"
+        how = "if the chart is installed with controller.resize.enabled=true"
+        yield "In place:", f"podfit can resize {now} with no restart, {how}"
     for why, waiting in audit.awaiting_restart.most_common(_SHOWN):
         yield "At a restart:", f"{counted(waiting, 'pod')}, as {why}"
     if any(total.would_move):

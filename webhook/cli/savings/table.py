@@ -107,10 +107,12 @@ def _conclusion(report: Savings, figures: Figures) -> Iterator[str]:
     yield f"In all, podfit saved {cores} core-hours and {gib} GiB-hours."
     if report.node and (nodes := report.nodes_saved(figures)) is not None:
         resource = "CPU" if report.node.needed(figures.sized)[1] == CPU else "memory"
+        count, direction = _number(abs(nodes)), "more" if nodes < 0 else "fewer"
+        noun = "node" if count == "1" else "nodes"
+        effect = "frees no node" if count == "0" else f"is {count} {noun} {direction}"
         yield (
-            f"On average that is {_number(abs(nodes))} nodes {'more' if nodes < 0 else 'fewer'} "
-            f"of the commonest size ({report.node.cores:g} CPU, {report.node.gib:g} GiB), "
-            f"which these pods fill by {resource}."
+            f"On average that {effect} of the commonest size ({report.node.cores:g} CPU, "
+            f"{report.node.gib:g} GiB), which these pods fill by {resource}."
         )
     yield "Reserved capacity becomes money only when nodes are removed."
 

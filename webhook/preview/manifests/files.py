@@ -58,6 +58,12 @@ class Files:
             # An unset shell variable must not stand for the current directory.
             self._errors.append("an argument is empty, and so names no file")
             return []
+        if path != "-" and not Path(path).suffix and _is_missing(path):
+            self._errors.append(
+                f"{path}: No such file or directory. For an object in a cluster, run "
+                "`kubectl get KIND/NAME -n NAMESPACE -o yaml | podfit explain -`"
+            )
+            return []
         if Path(path).name in _KUSTOMIZATIONS and os.path.isfile(path):  # noqa: PTH113
             return [str(file) for file in self._kustomized(Path(path))]
         # Unlike Path.is_dir, this never raises; reading the file then gives the cause.
@@ -102,3 +108,12 @@ class Files:
             f"manifests; run {command}"
         )
         return []
+
+
+def _is_missing(path: str) -> bool:
+    """A path that cannot be reached for another cause is not missing."""
+    try:
+        Path(path).stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False

@@ -658,3 +658,12 @@ def test_a_trial_previews_a_policy_that_is_unavailable(tmp_path):
     assert cpu_after(WEB, namespace(profile="batch"), flags=("--config", config)) == ["250m"]
     (warning,) = found["warnings"]
     assert warning.startswith("opportunistic is unavailable")
+
+
+@pytest.mark.parametrize(("name", "hinted"), [("deployment/search", True), ("gone.yaml", False)])
+def test_the_name_of_an_object_in_place_of_a_file_gets_a_hint(name, hinted):
+    result = run("explain", "-n", "shop", name)
+
+    assert result.exit_code == 2
+    assert f"{name}: No such file or directory" in flat(result.stderr)
+    assert ("-o yaml | podfit explain -" in flat(result.stderr)) == hinted

@@ -125,3 +125,17 @@ def test_only_many_unchanged_groups_share_a_row_and_never_teams(capsys, grouping
     print_report(report, "any namespace")
 
     assert last in flat(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("gib", "effect"), [(16, "is 2 nodes fewer"), (48, "is 1 node fewer"), (160, "frees no node")]
+)
+def test_the_nodes_that_are_saved_are_told_in_plain_words(capsys, gib, effect):
+    report = report_of((0, 0), (0, 0))
+    written, sized = Capacity(16_000, gib * GIB), Capacity(8000, gib * GIB)
+    cut = Footprint("regular", written, sized, (("overcommit", written - sized),))
+    report.groups[Group("team")].add_pod(cut, 7200)
+
+    print_report(report, "any namespace")
+
+    assert f"On average that {effect} of the commonest size" in flat(capsys.readouterr().out)

@@ -1,0 +1,73 @@
+"""What an audit says when nothing would change, in a cluster that is only lists of objects."""
+
+import time
+from unittest.mock import Mock
+
+import pytest
+
+from policies.core.engine.review import Engine
+from policies.right_size.estimator import DAY
+from policies.right_size.stored import Harm
+from tests.support.builders import container, pod
+from tests.support.commands import flat, namespace
+from tests.support.lifetimes import on_node, status_of
+from tests.support.offline import registry
+from tests.support.usage import history_of
+from webhook.accounting.arguments import Grouping
+from webhook.cli.audit.table import print_audit
+from webhook.cluster import snapshot
+from webhook.preview import usage
+from webhook.preview.audit import audit_of
+from webhook.preview.installed import Installed
+from webhook.preview.survey import Survey
+from webhook.preview.trial import Trial
+
+STORED = {"namespace": "team", "creationTimestamp": "2026-01-01T00:00:00Z"}
+
+
+def service(name):
+    manifest = on_node(pod(container("app", "2", "4Gi")))
+    metadata = STORED | {"name": name, "uid": name}
+    return manifest | {"metadata": metadata, "status": status_of(manifest, 1, ready=1)}
+
+
+@pytest.fixture
+def audited(monkeypatch, capsys):
+    def audit(pods, history, right_size="true"):
+        history["metadata"] |= STORED
+        reader = Mock(version=(1, 34), forbidden={}, unknown={}, warnings=list)
+        labels = {"mode": "audit", "right-size": right_size}
+        reader.surroundings.return_value = [namespace(**labels), history]
+        monkeypatch.setattr(snapshot, "ClusterReader", lambda _: reader)
+        monkeypatch.setattr(snapshot, "read_all", lambda *_: pods)
+        monkeypatch.setattr(usage, "find_prometheus", lambda *_: None)
+        engine = Engine(registry())
+        cluster, trial = snapshot.Snapshot(None, None), Trial(engine, None, ())
+        survey = Survey(cluster, None, Installed(engine), trial, None, Mock())
+        print_audit(audit_of(survey, Grouping("namespace")), "any namespace", None)
+        return flat(capsys.readouterr().out)
+
+    return audit
+
+
+@pytest.mark.parametrize(
+    ("days_ago", "right_size", "named"),
+    [(0, "true", True), (8, "true", False), (0, "false", False)],
+)
+def test_a_roll_back_is_named_while_it_withholds_a_cut(audited, days_ago, right_size, named):
+    at = int(time.time()) - days_ago * DAY
+    harm = Harm(cause="restarts", at=at, pod="web", container="app", service=True)
+    history = history_of(service("web"), {"app": (200, 200)}, harm=[harm])
+
+    text = audited([service("web")], history, right_size)
+
+    assert ("its workload is rolled back" in text) == named
+    assert ("says what happened team: web" in text) == named
+
+
+@pytest.mark.parametrize(("names", "hinted"), [(["web"], False), (["web", "new"], True)])
+def test_prometheus_is_suggested_for_workloads_that_have_no_history(audited, names, hinted):
+    text = audited(list(map(service, names)), history_of(service("web"), {"app": (200, 200)}))
+
+    assert "podfit can resize 1 running pod with no restart" in text
+    assert ("add --prometheus URL" in text) == hinted
