@@ -1,6 +1,7 @@
 """Writes docs/reference/policies.md from the policies' docstrings and settings: `make docs`."""
 
 import inspect
+from collections import defaultdict
 
 from policies.core.plugin.policy_settings import describe_settings
 from policies.core.settings.config import BUILTIN_PROFILES
@@ -38,23 +39,20 @@ def overview(policies):
             f"[{policy.name}](#{policy.name})",
             str(policy.order),
             "on" if policy.on_by_default else "off",
-            inspect.getdoc(policy).partition("\n")[0],
         ]
         for policy in policies
     ]
-    return table(["policy", "order", "default", "what it does"], rows)
+    return table(["policy", "order", "default"], rows)
 
 
 def section(policy):
-    rows = [
-        [
-            f"`{policy.name}.{info.key}`",
-            info.values.partition(", such as")[0],
-            "unset" if info.default is None else f"`{info.default}`",
-            info.description,
-        ]
-        for info in describe_settings(settings_model(policy)).values()
-    ]
+    """Settings that differ only in their resource share a row."""
+    labels = defaultdict(list)
+    for info in describe_settings(settings_model(policy)).values():
+        default = "unset" if info.default is None else f"`{info.default}`"
+        cells = info.values.partition(", such as")[0], default, info.description
+        labels[cells].append(f"`{policy.name}.{info.key}`")
+    rows = [[", ".join(keys), *cells] for cells, keys in labels.items()]
     settings = table(["`podfit.io/` label", "values", "default", "effect"], rows)
     return f"## {policy.name}\n\n{inspect.getdoc(policy)}\n\n{settings}"
 

@@ -45,14 +45,13 @@ class Opportunistic(Policy):
 
     For a pod annotated `podfit.io/tier: opportunistic`, CPU and memory requests become 0 and move
     to the extended resources `podfit.io/spare-cpu` (millicores) and `podfit.io/spare-memory`
-    (MiB). Limits stay. The [controller](../guide/spare-capacity.md) offers those resources on
-    nodes that are measured to be idle, and evicts these pods when a node gets busy.
+    (MiB). Limits stay. The [controller](../guide/spare-capacity.md) offers those resources.
 
-    A pod moves as a whole or stays regular, with the reason. It stays regular if it is a Windows
-    pod, belongs to a DaemonSet, has `nodeName`, pod-level resources or a `system-` priority class,
-    requests nothing, or has a request that a `resourceFieldRef` reads. The same goes if a
-    LimitRange forbids a request of 0, the PriorityClass is missing, or [no offer could ever
-    fit it](../design/guarantees.md#a-pod-is-not-stranded).
+    A pod moves as a whole. It stays regular if it is a Windows pod, belongs to a DaemonSet, has
+    `nodeName`, pod-level resources or a `system-` priority class, requests nothing, or has a
+    request that a `resourceFieldRef` reads. The same goes if a LimitRange forbids a request of 0,
+    the PriorityClass is missing, or
+    [no offer could ever fit it](../design/guarantees.md#a-pod-is-not-stranded).
 
     A pod that asks for the spare resources itself gets the PriorityClass, even where this policy
     has not been turned on, unless it has been turned off.

@@ -36,7 +36,7 @@ class StartupBoost(Policy):
     """Gives a pod more CPU while it starts.
 
     Once the pod is Ready, or at the timeout, [the controller](../guide/startup-boost.md) resizes it
-    in place to the sizes that it would have had without the boost. Until then it carries the label
+    in place to the sizes that it would have had without the boost. Until then it has the label
     `podfit.io/boosted`. A container with no CPU limit gets none.
 
     Only what a resize can undo is boosted, which takes Kubernetes 1.33 on the API server and on
@@ -52,8 +52,8 @@ class StartupBoost(Policy):
 
     **When it can hurt.** A runtime that sizes its thread pools at start, as the JVM does, keeps
     the larger pools. Boosted requests can make an autoscaler add a node. A node with the static
-    CPU or memory manager does not resize Guaranteed pods, and does not show that it has one. Such
-    pods would keep their boost, so they get one only with `startup-boost.guaranteed=true`.
+    CPU or memory manager does not resize Guaranteed pods, and does not show that it has one. They
+    would keep their boost, so `guaranteed` is off.
     """
 
     name = "startup-boost"

@@ -14,25 +14,17 @@ _MEMO = "history"
 class RightSize(Policy):
     """Sets requests from what the same workload has used.
 
-    It needs the controller's learning job, which keeps a usage history for each workload;
-    [the guide](../guide/right-size.md) says how to set that up and how sizes are worked out.
+    It needs the controller's [learning job](../guide/right-size.md), and follows the
+    [sizing rules](../reference/sizing.md). It never lowers a limit, nor memory below the highest
+    known peak. A container keeps its request while its history is too short, stale or unreadable,
+    and when a `resourceFieldRef` reads that request.
 
-    It never lowers a limit, and never lowers memory below the highest peak that it knows of. A
-    container keeps its request, with the reason, while its history is too short, stale or
-    unreadable, and when a `resourceFieldRef` reads that request. After an OOM kill, an eviction
-    or repeated restarts of a container that it had lowered, the workload gets its written
-    requests back. Under an HPA it lowers requests only as far as leaves the replicas the same.
-
-    The annotation `podfit.io/workload: NAME` makes pods share a history if nothing else ties them
-    together.
-
-    **Example.** A Tekton step asks for 512Mi, and four runs each peak at 60Mi. In the
-    next pod it asks for 158Mi, and `step-fold` then reserves only the heaviest step.
+    **Example.** After four runs that peak at 60Mi, a Tekton step of 512Mi asks for 158Mi.
 
     **When it can hurt.** A pod that outgrows its learned memory request is among the first to be
     evicted from a full node. Samples miss short peaks, and a job that is rarely large, such as a
     monthly report, is sized by its usual runs until a large one has been seen. A Guaranteed pod
-    is sized only with `keep-guaranteed=false`.
+    needs `keep-guaranteed=false`.
     """
 
     name = "right-size"

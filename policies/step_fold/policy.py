@@ -57,9 +57,8 @@ class StepFold(Policy):
     and may raise it. If no step has a request, they share it equally. None gets more than its
     limit.
 
-    Tekton itself divides a task-level `computeResources`, or a LimitRange's default request, over
-    the steps. Such [shares](../design/guarantees.md#tektons-shares) count as the undivided amount,
-    so they are not folded again.
+    [Tekton's shares](../design/guarantees.md#tektons-shares) count as the undivided amount, so
+    they are not folded again.
 
     With `argo`, a containerSet's total is the heaviest set of containers that its dependencies
     let overlap, and under `largest` that set keeps its requests. If steps of 2 and 1 CPUs can run
@@ -75,7 +74,7 @@ class StepFold(Policy):
 
     **When it can hurt.** A step with a memory request of 0 is the kernel's first choice when the
     node runs out of memory; `spread` softens that. Limits are not folded, since each step needs
-    its own, so a quota on limits still counts their sum. A Guaranteed pod is folded only with
+    its own, so a quota on limits still counts their sum. A Guaranteed pod needs
     `keep-guaranteed=false`.
     """
 
