@@ -90,7 +90,7 @@ class TestOneController:
             owned_by(WEB, "StatefulSet", "web", "v1"),
         )
         long_lived = [start(kube, enforced, each) for each in (WEB, raised, scaled, WEB)]
-        target = {"apiVersion": "v1", "kind": "StatefulSet", "name": "web"}
+        target = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web"}
         kube.create(autoscaler(scaleTargetRef=target), enforced)
         forgery = {"metadata": {"annotations": {"podfit.io/changes": "{}"}}}
         kube.patch(kube.path(long_lived[-1]), forgery)
