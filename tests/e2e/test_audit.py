@@ -455,8 +455,13 @@ def test_the_deployments_under_a_quota_are_listed_and_not_read_in_turn(kube, mon
     deployments = (controller(pod(container("app", "1/1")), name=name) for name in "abc")
     namespace = kube.namespace({}, quota({"limits.cpu": "99"}), *deployments)
     wait_for_pods(kube, namespace, 3)
-    paths, get = [], Api.get
-    monkeypatch.setattr(Api, "get", lambda api, *rest: paths.append(rest[0]) or get(api, *rest))
+    paths, respond = [], Api._response
+
+    def noting(api, method, path, *rest):
+        paths.append(path)
+        return respond(api, method, path, *rest)
+
+    monkeypatch.setattr(Api, "_response", noting)
 
     audit(kube, "-n", namespace, "--profile", "burst")
 
