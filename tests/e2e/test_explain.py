@@ -21,6 +21,7 @@ from tests.support.builders import (
     tekton_pod,
 )
 from tests.support.commands import autoscaler, controller, explain, identities, namespace, report
+from tests.support.lifetimes import owned_by
 from tests.support.workloads import WORKLOADS, needs_workloads, workload
 from webhook.documents.load import load_documents
 
@@ -221,7 +222,10 @@ def pods_made_by(kube, objects, where):
             yield each
         elif template := each.get("spec", {}).get("template"):
             metadata = template["metadata"] | {"generateName": "pod-"}
-            yield {"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata}
+            made = {"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata}
+            # Its owner is what ties a DaemonSet's pod to one node, so that it is not raised.
+            is_tied = each["kind"] == "DaemonSet"
+            yield owned_by(made, "DaemonSet", each["metadata"]["name"]) if is_tied else made
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "Job"])
