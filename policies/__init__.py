@@ -17,6 +17,7 @@ from policies.core.model.quantity import (
     smallest_step,
 )
 from policies.core.model.spare import SPARE, as_spare, is_opportunistic
+from policies.core.model.times import DAY
 from policies.core.model.workload import is_service
 from policies.core.plugin.context import Context
 from policies.core.plugin.plan import Plan
@@ -38,10 +39,11 @@ from policies.core.plugin.setting_types import (
 )
 from policies.core.systems import steps_of, workload_of
 from policies.core.systems.system import Steps
-from policies.core.text import advice, quoted
+from policies.core.text import advice, counted, quoted
 
 __all__ = [
     "CPU",
+    "DAY",
     "MEMORY",
     "SPARE",
     "STORAGE",
@@ -65,6 +67,7 @@ __all__ = [
     "Steps",
     "advice",
     "as_spare",
+    "counted",
     "format_number",
     "format_quantity",
     "is_opportunistic",

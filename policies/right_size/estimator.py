@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from policies import DAY
 from policies.right_size.measurement import BRIEF_SECONDS, Measurement, Quality
 
-DAY = 86400
 RUNS_KEPT = 100
 DAYS_KEPT = 14
 # Lower bounds are kept beside the window, so that they never push a whole measurement out of it.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from policies import CPU, MEMORY, format_quantity
+from policies import CPU, DAY, MEMORY, format_quantity
 from policies.right_size import stored
-from policies.right_size.estimator import DAY, RUNS_KEPT, in_time
+from policies.right_size.estimator import RUNS_KEPT, in_time
 from policies.right_size.learned import ROLLED_BACK_DAYS
 from policies.right_size.measurement import Measurement, read_line
 from policies.right_size.naming import history_name

@@ -5,9 +5,9 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
-from policies import Key, Pod
-from policies.right_size.estimator import DAY, DAYS_KEPT, Need
-from policies.right_size.naming import history_name, workload_name
+from policies import DAY, Key, Pod, workload_of
+from policies.right_size.estimator import DAYS_KEPT, Need
+from policies.right_size.naming import history_name
 from policies.right_size.series import Subject, carries_over
 from policies.right_size.stored import (
     CLOCK_SLACK_SECONDS,
@@ -72,7 +72,7 @@ NO_HISTORY = Learned(
 
 def history_key(pod: Pod, revision: str = "") -> Key[Sequence[Learned]]:
     """The answer holds at most one. A provider that still has `revision` answers with that."""
-    return workload_history_key(workload_name(pod), revision)
+    return workload_history_key(str(workload_of(pod)), revision)
 
 
 def workload_history_key(workload: str, revision: str = "") -> Key[Sequence[Learned]]:

@@ -8,6 +8,7 @@ from policies import (
     Container,
     Context,
     Pod,
+    counted,
     format_number,
     format_quantity,
     is_service,
@@ -197,4 +198,4 @@ def _has_volume_claim(pod: Pod) -> bool:
 
 
 def _count(number: int, service: bool) -> str:
-    return f"{number} {'day' if service else 'run'}{'' if number == 1 else 's'}"
+    return counted(number, "day" if service else "run")

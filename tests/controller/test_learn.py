@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from tests.controller.cluster import leads, running_controller
 from tests.controller.histories import QUICKLY, Team, ago, job, learning_release
 from tests.controller.metrics_api import MetricsApi

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from tests.harness.control_plane import ControlPlane
 from tests.harness.processes import eventually
 from tests.harness.prometheus import Prometheus

@@ -9,7 +9,7 @@ import pytest
 
 from policies.core.model.capacity import Capacity
 from policies.core.model.quantity import MIB
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.series import Subject
 from tests.harness.prometheus import Prometheus as Server
 from tests.support.builders import container, pod

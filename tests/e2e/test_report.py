@@ -10,9 +10,8 @@ from random import Random
 import pytest
 import yaml
 
-from policies import parse_quantity
+from policies import DAY, parse_quantity
 from policies.core.model.capacity import Capacity
-from policies.right_size.estimator import DAY
 from policies.right_size.stored import Harm
 from tests.harness.browser import CHROMIUM, chromium, opened
 from tests.harness.chart import render

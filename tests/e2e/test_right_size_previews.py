@@ -10,7 +10,7 @@ from datetime import datetime
 
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from tests.harness.chart import render
 from tests.harness.podfit import PODFIT
 from tests.harness.processes import eventually

@@ -4,13 +4,12 @@ import itertools
 import time
 from datetime import UTC, datetime
 
-from policies import is_service
+from policies import DAY, is_service
 from policies.core.model.parsing import read_pod
 from policies.core.stored.pod import StoredPod
-from policies.right_size.estimator import DAY
+from policies.core.systems import workload_of
 from policies.right_size.history import History, Observation
 from policies.right_size.measurement import Measurement
-from policies.right_size.naming import workload_name
 from policies.right_size.series import Subject
 from webhook.measuring.pods import read_observed_pod
 
@@ -22,7 +21,7 @@ def history_of(manifest, uses, *, times=4, namespace="team", ago=0, harm=(), **m
     arguments are fields of each measurement, and `replicas` is how many pods used that together.
     """
     pod, now = read_pod(manifest), int(time.time()) - ago
-    history, replicas = History(workload_name(pod)), measurement.pop("replicas", 0)
+    history, replicas = History(str(workload_of(pod))), measurement.pop("replicas", 0)
     for index, (name, (cpu, memory)) in itertools.product(range(times), uses.items()):
         daily = is_service(pod) and pod.by_name[name].role != "init"
         end, seconds = (now // DAY * DAY - index * DAY - 1, DAY) if daily else (now - index, 60)

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.naming import history_name
 from tests.harness.chart import CHART, helm, succeeded
 from tests.harness.kube import BorrowedKube

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
-from policies.right_size.estimator import CPU_SHARE, DAY
+from policies.core.model.times import DAY
+from policies.right_size.estimator import CPU_SHARE
 from webhook.cluster.prometheus import Prometheus, RefusedError, escape, quote
 from webhook.measuring import promql
 from webhook.measuring.pods import ObservedPod, WorkloadKey

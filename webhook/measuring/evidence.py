@@ -8,11 +8,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from policies import CPU, MEMORY
+from policies import CPU, DAY, MEMORY
 from policies.core.model.times import format_time
 from policies.core.stored.lives import Life, Shortage
 from policies.right_size import estimator
-from policies.right_size.estimator import CPU_SHARE, DAY, cpu_wanted, percentile
+from policies.right_size.estimator import CPU_SHARE, cpu_wanted, percentile
 from policies.right_size.history import Observation
 from policies.right_size.measurement import BRIEF_SECONDS, Measurement, Quality
 from policies.right_size.series import Subject

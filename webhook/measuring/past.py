@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from policies.right_size.estimator import DAY, DAYS_KEPT
+from policies.core.model.times import DAY
+from policies.right_size.estimator import DAYS_KEPT
 from policies.right_size.history import History
 from policies.right_size.learned import Learned, read_learned
 from policies.right_size.naming import history_name

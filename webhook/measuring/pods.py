@@ -15,9 +15,8 @@ from policies.core.record.annotation import Span
 from policies.core.stored.lives import UNEVENTFUL, Life, ends_when_deleted, read_lives
 from policies.core.stored.owner import Owner, event_target
 from policies.core.stored.pod import StoredPod
-from policies.core.systems import named_workload, origin_of
+from policies.core.systems import named_workload, origin_of, workload_of
 from policies.right_size import RightSize
-from policies.right_size.naming import workload_name
 from policies.right_size.stored import MAX_CONTAINERS
 
 # A namespace, and the name of a workload in it.
@@ -123,7 +122,7 @@ class ObservedPod(NamedTuple):
 def read_observed_pod(stored: StoredPod) -> ObservedPod:
     """Raises UnreadableError."""
     pod, lives, allotments = stored.pod, read_lives(stored), _shared(tuple(_allotments(stored)))
-    name, (system, workload) = workload_name(pod), origin_of(pod)
+    name, (system, workload) = str(workload_of(pod)), origin_of(pod)
     is_own = named_workload(pod) is None
     # The pods of a named workload are still found by their owner, if it has only one.
     siblings = system.past_pods(workload)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from policies.core.model.capacity import in_mib
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from webhook.cluster.api import Api, ApiError
 from webhook.measuring.metrics_api import PodSample, pod_samples
 from webhook.measuring.pods import ObservedPod, WorkloadKey

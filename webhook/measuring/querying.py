@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from policies.right_size.estimator import DAY, DAYS_KEPT
+from policies.core.model.times import DAY
+from policies.right_size.estimator import DAYS_KEPT
 from webhook.cluster.prometheus import Prometheus, PrometheusError
 from webhook.measuring.day_queries import ServicePods, read_services
 from webhook.measuring.pods import ObservedPod, WorkloadKey

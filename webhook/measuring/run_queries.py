@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from policies.core.model.times import DAY
 from policies.core.stored.lives import Life
-from policies.right_size.estimator import DAY
 from policies.right_size.measurement import BRIEF_SECONDS
 from webhook.cluster.prometheus import Prometheus, RefusedError, escape
 from webhook.measuring import promql

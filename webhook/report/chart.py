@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from webhook.report.model import Sizing
 
 # In the units of the SVG, which are about pixels. The labels stand right of the plot.

@@ -8,8 +8,9 @@ from http import HTTPStatus
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
+from policies.core.model.times import DAY
 from policies.core.model.workload import Workload, is_service
-from policies.right_size.estimator import DAY, cpu_of_days
+from policies.right_size.estimator import cpu_of_days
 from policies.right_size.measurement import read_line
 from policies.right_size.series import carries_over
 from policies.right_size.stored import UNITS, StoredSeries, read_spec

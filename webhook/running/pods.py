@@ -10,7 +10,7 @@ from policies.core.model.capacity import Capacity
 from policies.core.model.times import usable_time
 from policies.core.record.annotation import Direction, Resizes
 from policies.core.stored.pod import StoredPod
-from policies.right_size.naming import workload_name
+from policies.core.systems import workload_of
 from webhook.accounting.footprint import requests_of
 from webhook.running.target import is_resizable_service
 
@@ -60,7 +60,7 @@ def read_running_pod(stored: StoredPod) -> RunningPod | None:
     starts = (usable_time(status.state(name, "running"), "startedAt") for name in status.containers)
     resizes = stored.believed.record.resizes
     return pod._replace(
-        workload=sys.intern(workload_name(stored.pod)),
+        workload=sys.intern(str(workload_of(stored.pod))),
         is_ready=bool(status.condition("Ready")),
         started_at=max(filter(None, starts), default=status.started_at),
         resizes=resizes if any(resizes) else _NEVER_RESIZED,

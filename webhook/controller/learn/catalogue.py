@@ -4,9 +4,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from policies.core.model.times import read_time
+from policies.core.model.times import DAY, read_time
 from policies.right_size import stored
-from policies.right_size.estimator import DAY
 from policies.right_size.naming import history_name
 from webhook.cluster.api import Api, Object
 from webhook.cluster.histories import ALL_HISTORIES

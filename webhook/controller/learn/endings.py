@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.history import Observation
 from policies.right_size.naming import history_name
 from policies.right_size.stored import EXPIRY_DAYS

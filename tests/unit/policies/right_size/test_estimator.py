@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from policies.core.model.times import DAY
 from policies.right_size import estimator
-from policies.right_size.estimator import DAY
 from policies.right_size.measurement import Measurement
 
 NOON = 100 * DAY + DAY // 2

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies import parse_quantity
-from policies.right_size.estimator import DAY
+from policies import DAY, parse_quantity
 from policies.right_size.history import History, Observation, read_history
 from policies.right_size.learned import read_learned
 from policies.right_size.measurement import Measurement

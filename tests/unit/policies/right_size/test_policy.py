@@ -1,6 +1,6 @@
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from tests.support.builders import container, limit_range, node, pod, quota, tekton_pod
 from tests.support.offline import admit
 from tests.support.usage import history_of

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies import parse_quantity
+from policies import DAY, parse_quantity
 from policies.core.model.parsing import read_pod
-from policies.right_size.estimator import DAY
 from policies.right_size.history import Observation, read_history
 from policies.right_size.measurement import Measurement
 from policies.right_size.series import Subject

@@ -5,13 +5,12 @@ import time
 
 import pytest
 
-from policies import is_service, parse_quantity
+from policies import DAY, is_service, parse_quantity
 from policies.core.model.capacity import Capacity
 from policies.core.model.parsing import read_pod
+from policies.core.systems import workload_of
 from policies.right_size import estimator
-from policies.right_size.estimator import DAY
 from policies.right_size.history import History, read_history
-from policies.right_size.naming import workload_name
 from tests.support.builders import container, pod, tekton_pod
 from tests.support.offline import admit
 from tests.support.usage import ended, observed, oom_killed, running, status_with
@@ -64,7 +63,7 @@ class Loop:
 
     def _learn(self, observations):
         written = read_pod(self._manifest)
-        history = History(workload_name(written))
+        history = History(str(workload_of(written)))
         for stored in self._stored:
             history = read_history(stored, self.now)
         history.add(observations, self.now)

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from policies.core.engine.review import Engine
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.stored import Harm
 from tests.support.builders import container, pod
 from tests.support.commands import flat, namespace

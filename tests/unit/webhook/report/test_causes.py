@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from policies.core.engine.review import Engine
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.stored import Harm
 from tests.support.builders import container, limit_range, pod
 from tests.support.commands import autoscaler

@@ -5,11 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from policies import parse_quantity
+from policies import DAY, parse_quantity
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.quantity import GIB
 from policies.core.model.workload import Workload
-from policies.right_size.estimator import DAY
 from tests.support.builders import container, node, pod
 from tests.support.commands import flat, run
 from tests.support.lifetimes import on_node, owned_by

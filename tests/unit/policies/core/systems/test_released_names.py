@@ -5,7 +5,6 @@ import random
 
 from policies.core.model.parsing import read_pod
 from policies.core.systems import names_of, origin_of, workload_of
-from policies.right_size.naming import workload_name
 from tests.support import workloads_of_0_2_0 as released
 from tests.support.builders import container, pod
 from tests.support.systems import FIXTURES, pods_of
@@ -44,7 +43,7 @@ def test_only_the_listed_pods_of_systems_that_were_known_get_new_names():
     pods += [m for system in FIXTURES for m in pods_of(system, section="lookalikes").values()]
     pods += [pods_of("spark")[name] for name in ("SparkApplication/pi", "Pod/pi-driver")]
 
-    names = {workload_name(p): str(released.workload_of(p)) for p in map(read_pod, pods)}
+    names = {str(workload_of(p)): str(released.workload_of(p)) for p in map(read_pod, pods)}
 
     assert {new: old for new, old in names.items() if new != old} == {
         "Workflow/etl/fetch": "Workflow/etl",
@@ -62,9 +61,8 @@ def test_only_the_listed_pods_of_systems_that_were_known_get_new_names():
 
 def test_a_long_name_is_shortened_as_it_was():
     def named(length):
-        return workload_name(
-            read_pod(pod(container("app"), annotations={"workload": "a" * length}))
-        )
+        manifest = pod(container("app"), annotations={"workload": "a" * length})
+        return str(workload_of(read_pod(manifest)))
 
     whole = "Workload/" + "a" * 312
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from policies.right_size.estimator import DAY
+from policies.core.model.times import DAY
 from policies.right_size.history import Observation
 from policies.right_size.measurement import Measurement
 from policies.right_size.naming import history_name
