@@ -28,7 +28,7 @@ help: ## List the targets
 demo: $(or $(wildcard $(VENV)),$(DEMO_VENV)) ## Show podfit at work on a made-up cluster; KEEP=1 leaves it running
 	@$(BIN)/python -m hack.demo $(if $(filter-out 0 no false,$(KEEP)),--keep)
 
-test: tools ## Run the unit and end-to-end tests; ARGS go to pytest
+test: tools ## Run the unit and end-to-end tests; ARGS go to pytest, and WORKLOADS=directory adds its manifests
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 quick-test: $(VENV) ## Run only the tests that need no control plane; ARGS go to pytest

@@ -35,7 +35,7 @@ def pods_and_limit_ranges(folder):
 @pytest.mark.parametrize(
     "folder",
     [ROOT / "manifests/examples", pytest.param(WORKLOADS, marks=needs_workloads)],
-    ids=lambda f: f.name,
+    ids=["examples", "other projects"],
 )
 def test_real_pods_are_admitted_under_every_built_in_profile(kube, folder, profile):
     labels = {"mode": "enforce", "profile": profile}

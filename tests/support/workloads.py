@@ -1,13 +1,16 @@
-"""Real manifests from other projects, read from a folder beside the checkout if it is there."""
+"""Real manifests from other projects, from the folder that `make test WORKLOADS=DIR` names."""
+
+import os
+from pathlib import Path
 
 import pytest
 
-from tests.harness.tools import ROOT
 from webhook.documents.load import load_objects
 
-WORKLOADS = ROOT.parent / "shared" / "workloads"
+_NAMED = os.environ.get("WORKLOADS", "")
+WORKLOADS = Path(_NAMED)
 
-needs_workloads = pytest.mark.skipif(not WORKLOADS.is_dir(), reason=f"there is no {WORKLOADS}")
+needs_workloads = pytest.mark.skipif(not _NAMED, reason="WORKLOADS names no folder of manifests")
 
 
 def workload(path):
