@@ -152,6 +152,11 @@ def percentile(weighted: Iterable[tuple[int, float]], share: float) -> int:
     return ordered[-1][0]
 
 
+def is_whole_day(day: Measurement, now: float) -> bool:
+    """Whether it is over, and was watched for long enough to count as evidence."""
+    return day.is_whole and day.seconds >= _LEAST_SECONDS_OF_A_DAY and day.end // DAY < now // DAY
+
+
 def in_time(measurement: Measurement) -> tuple[int, str]:
     return measurement.end, measurement.id
 
@@ -199,6 +204,6 @@ def _whole_days(days: Sequence[Measurement], now: float) -> list[Measurement]:
     whole = {
         day.end // DAY: day
         for day in sorted(days, key=lambda day: day.used or 0)
-        if day.is_whole and day.seconds >= _LEAST_SECONDS_OF_A_DAY and day.end // DAY < now // DAY
+        if is_whole_day(day, now)
     }
     return [whole[date] for date in sorted(whole)]

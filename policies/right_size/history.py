@@ -9,7 +9,7 @@ from policies.right_size.estimator import RUNS_KEPT, in_time
 from policies.right_size.learned import ROLLED_BACK_DAYS
 from policies.right_size.measurement import Measurement, read_line
 from policies.right_size.naming import history_name
-from policies.right_size.series import Measurements, Subject
+from policies.right_size.series import Measurements, Subject, carries_over
 from policies.right_size.stored import Harm, HistoryError, Json, StoredHistory, StoredSeries
 
 _COLUMN_WIDTH = 200
@@ -55,6 +55,14 @@ class History:
     def runs(self) -> set[str]:
         """The ids of the runs that it holds."""
         return {each.id for each in self._measurements(service=False)}
+
+    def behind(self, subject: Subject, written: int | None, count: int) -> list[Measurement]:
+        """What a size that rests on `count` runs or days was made from, for a chart."""
+        by_request = self._subjects[subject].by_request if subject in self._subjects else {}
+        if written in by_request and len(by_request[written].by_id) >= count:
+            return list(by_request[written].by_id.values())
+        related = (each for old, each in by_request.items() if carries_over(old, written))
+        return [measurement for each in related for measurement in each.by_id.values()]
 
     def manifest(self, namespace: str, now: float) -> dict[str, Any]:
         """The object to store, with the sizes that follow from the measurements."""

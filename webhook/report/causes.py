@@ -1,6 +1,7 @@
 """Why a request stays above what is used, and the step that would free the difference."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -127,6 +128,7 @@ _BY_REASON = (
 )
 
 
+@lru_cache(256)
 def cause_of(reason: str) -> Cause:
     """No policy gives a reason for a request that it is not asked to size."""
     if not reason:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from http import HTTPStatus
 
 from policies.core.model.capacity import NOTHING, Capacity
@@ -10,10 +10,9 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.model.times import DAY
 from policies.core.model.workload import Workload, is_service
-from policies.right_size.estimator import cpu_of_days
-from policies.right_size.measurement import read_line
-from policies.right_size.series import carries_over
-from policies.right_size.stored import UNITS, StoredSeries, read_spec
+from policies.right_size.estimator import is_whole_day
+from policies.right_size.series import Subject
+from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.accounting.footprint import requests_of
 from webhook.cluster.api import ApiError
@@ -81,12 +80,13 @@ def _read_nodes(
 
 class _Collector:
     def __init__(self, survey: Survey, grouping: Grouping) -> None:
-        self._usage, self._grouping, self.now = survey.usage, grouping, time.time()
+        self._grouping, self.now = grouping, time.time()
         self.workloads: dict[tuple[str, str, Workload], SizedWorkload] = {}
         # By the pod's UID.
         self.sizes: dict[str, PodSizes] = {}
         # The pods of a workload mostly follow each other.
-        self._series = lru_cache(16)(self._read_series)
+        self._history = lru_cache(16)(survey.usage.history)
+        self._points = lru_cache(256)(self._read_points)
 
     def add(self, found: SurveyedPod) -> None:
         tally, key = (
@@ -112,18 +112,35 @@ class _Collector:
         )
         sizes = PodSizes(tally.now + tally.saved, tally.now, tally.now - tally.would_save)
         self.sizes[found.stored.metadata["uid"]] = sizes
-        series = self._series(found.namespace.name, found.workload)
+        points = partial(self._points, found.namespace.name, found.workload)
         for cpu, memory in zip(requests[::2], requests[1::2], strict=True):
             name, _, daily = cpu.subject
-            sizings = (_sizing(each, _points(each, series, self.now)) for each in (cpu, memory))
+            sizings = (
+                _sizing(each, points(each.subject, each.written, each.need.measured))
+                for each in (cpu, memory)
+            )
             container = SizedContainer(name, found.after.by_name[name].role, daily, *sizings)
             row.containers[container] = row.containers.get(container, 0) + 1
         for cause, amount in _parts(found, requests, sizes.sized):
             row.held[cause] += amount
 
-    def _read_series(self, namespace: str, workload: Workload) -> Sequence[StoredSeries]:
-        history = self._usage.history(namespace, workload)
-        return read_spec(history.manifest(namespace, self.now)).series if history else ()
+    def _read_points(
+        self, namespace: str, workload: Workload, subject: Subject, written: int | None, count: int
+    ) -> tuple[Point, ...]:
+        history = self._history(namespace, workload)
+        measurements = history.behind(subject, written, count) if history else []
+        # Replicas with different written requests each give a day. The highest one is shown.
+        highest = {
+            each.end // DAY if subject.service else each.id: Point(
+                each.end,
+                each.used * UNITS[subject.resource],
+                is_whole=is_whole_day(each, self.now) if subject.service else each.is_whole,
+                is_partial=each.quality == "partial",
+            )
+            for each in sorted(measurements, key=lambda each: each.used or 0)
+            if each.used is not None
+        }
+        return tuple(sorted(highest.values()))
 
 
 def _parts(
@@ -162,30 +179,3 @@ def _sizing(request: Request, points: tuple[Point, ...]) -> Sizing:
         request.need.measured,
         points,
     )
-
-
-def _points(request: Request, series: Sequence[StoredSeries], now: float) -> tuple[Point, ...]:
-    """The measurements behind a size: those under its written request, or that carry over to it."""
-    subject = request.subject
-    related = [
-        each
-        for each in series
-        if (each.container, each.resource, each.service) == subject
-        and carries_over(each.written, request.written)
-    ]
-    own = [each for each in related if each.written == request.written]
-    if own and own[0].measurements.count("\n") >= request.need.measured:
-        related = own
-    measurements = (read_line(line) for each in related for line in each.measurements.splitlines())
-    # Replicas with different written requests each give a day. The highest one is shown.
-    highest = {
-        each.end // DAY if subject.service else each.id: Point(
-            each.end,
-            each.used * UNITS[subject.resource],
-            is_whole=cpu_of_days([each], now).measured > 0 if subject.service else each.is_whole,
-            is_partial=each.quality == "partial",
-        )
-        for each in sorted(measurements, key=lambda each: each.used or 0)
-        if each.used is not None
-    }
-    return tuple(sorted(highest.values()))

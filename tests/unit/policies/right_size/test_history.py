@@ -236,3 +236,14 @@ def test_any_workload_has_a_valid_name_of_its_own(workload):
     assert name[0].isalnum()
     assert set(name) <= set("abcdefghijklmnopqrstuvwxyz0123456789-")
     assert name != history_name(f"{workload}.")
+
+
+@pytest.mark.parametrize(
+    ("gib", "count", "peaks"),
+    [(1, 2, [100, 110]), (1, 3, [100, 110, 300]), (2, 1, [300]), (1.5, 1, [300]), (4, 0, [])],
+)
+def test_a_chart_shows_other_requests_runs_only_if_the_size_rests_on_them(gib, count, peaks):
+    history = History("Task/build")
+    history.add(runs((2, 300), (1, 100), (1, 110)), NOW)
+
+    assert sorted(each.used for each in history.behind(MEMORY, int(gib * GIB), count)) == peaks
