@@ -15,6 +15,7 @@ from webhook.documents.load import load_documents, read_file
 from webhook.runtime.errors import UserError
 
 _HEADER = "# Written by podfit export. A later export adds to this file."
+_ORIGIN = "# Measured on "
 _BEGIN, _END = "<!-- podfit export: begin -->", "<!-- podfit export: end -->"
 _COMMENT = re.compile(r"(?:^|\s)#")
 
@@ -34,6 +35,7 @@ class ExportDirectory:
         self._root = root
         self._documents: dict[Path, _YamlFile] = {}
         self._texts: dict[Path, str] = {}
+        self._origins: dict[Path, str] = {}
 
     def has(self, path: Path) -> bool:
         return (self._root / path).exists()
@@ -55,6 +57,10 @@ class ExportDirectory:
         except (AttributeError, KeyError, TypeError, QuantityError):
             raise self._refusal(path, "no longer has the shape that podfit gave it") from None
 
+    def set_origin(self, path: Path, origin: str) -> None:
+        """If the file changes, it must not hold sizes that were measured on anything else."""
+        self._origins[path] = f"{_ORIGIN}{origin}."
+
     def set_section(self, path: Path, markdown: str) -> None:
         """Replaces podfit's part of a Markdown file, and keeps what stands before and after."""
         old = self._read(path) or ""
@@ -70,7 +76,8 @@ class ExportDirectory:
                 raise self._refusal(
                     path, "has comments that would be lost; those at its top are kept"
                 )
-            self._texts[path] = "\n".join([*comments, dump_documents([document]).decode()])
+            lines = *self._with_origin(path, comments), dump_documents([document]).decode()
+            self._texts[path] = "\n".join(lines)
         for path, text in self._texts.items():
             target = (self._root / path).resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -83,6 +90,20 @@ class ExportDirectory:
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def _with_origin(self, path: Path, comments: list[str]) -> list[str]:
+        origin = self._origins.get(path)
+        if origin is None or origin in map(str.rstrip, comments):
+            return comments
+        if any(line.startswith(_ORIGIN) for line in comments):
+            raise UserError(
+                f"{self._root / path} has the sizes of a workload with the same name and another "
+                "UID, as in another cluster or namespace. Nothing was written: export to another "
+                "directory, or if the workload was only created again, delete the file's line "
+                f"'{_ORIGIN}...'"
+            )
+        after_header = comments.index(_HEADER) + 1
+        return [*comments[:after_header], origin, *comments[after_header:]]
 
     def _read(self, path: Path) -> str | None:
         if not self.has(path):

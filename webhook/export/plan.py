@@ -53,6 +53,7 @@ class ExportedWorkload(NamedTuple):
     requests: list[ExportedRequest]
     # The names in its template, in their order, under `initContainers` and `containers`.
     containers: Mapping[str, list[str]] = {}
+    uid: str = ""
     # Why it gets no patch, if it cannot have one.
     left_out: str | None = None
 
@@ -122,7 +123,7 @@ class _Planner:
         }
         containers = {key: [each["name"] for each in listed] for key, listed in lists.items()}
         return ExportedWorkload(
-            namespace, workload, [*_requests(found, written, sizes)], containers
+            namespace, workload, [*_requests(found, written, sizes)], containers, owner.uid
         )
 
     def _sizes(

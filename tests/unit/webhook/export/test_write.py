@@ -18,7 +18,7 @@ from webhook.runtime.errors import UserError
 
 def workload(name="web", cpu=200, kind="Deployment"):
     request = ExportedRequest(Field("app", "requests", "cpu"), 1000, cpu, 100, 8, True, "idle")
-    return ExportedWorkload("shop", Workload(kind, name), [request], {"containers": ["app"]})
+    return ExportedWorkload("shop", Workload(kind, name), [request], {"containers": ["app"]}, "1")
 
 
 def write(root, *workloads, groups=("shop",)):
@@ -66,6 +66,22 @@ def test_a_file_that_would_lose_something_stops_the_whole_export(tmp_path, name,
         write(tmp_path, workload(cpu=300), groups=("other", "shop"))
 
     assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize("cpu", [100, 1000], ids=["a cut", "a cut taken back"])
+def test_a_namesake_from_another_cluster_does_not_replace_a_patchs_sizes(tmp_path, cpu):
+    write(tmp_path, workload())
+    patch, before = tmp_path / "shop/deployment-web.yaml", files(tmp_path)
+    namesake = workload(cpu=cpu)._replace(uid="2")
+
+    with pytest.raises(UserError, match=r"another UID.* delete the file's line '# Measured on"):
+        write(tmp_path, namesake)
+    assert files(tmp_path) == before
+
+    patch.write_text(re.sub("# Measured on .*\n", "", patch.read_text()))
+    write(tmp_path, namesake)
+    assert "# Measured on the Deployment with the UID 2, in shop." in patch.read_text()
+    assert "200m" not in patch.read_text()
 
 
 def test_any_name_gets_a_folder_of_its_own_inside_the_directory(tmp_path):
