@@ -46,7 +46,7 @@ def write_report(directory):
         kubeconfig = plane.kube.kubeconfig
         plane.kube.kubectl("config", "rename-context", "admin", "made-up-cluster")
         flags = f"--kubeconfig={kubeconfig}", f"--prometheus={cluster.prometheus.url}"
-        flags += "-A", "--context=made-up-cluster", "--price=cpu=0.03,memory=0.004"
+        flags += "-A", "--context=made-up-cluster", "--price=cpu=0.03,memory=0.004,currency=USD"
         subprocess.run([*PODFIT, "report", page, *flags], check=True)
     return page
 

@@ -40,7 +40,7 @@ def report(cluster, page):
         "podfit only reads the cluster and its Prometheus.",
     )
     source = "--prometheus", cluster.variables["PROMETHEUS"]
-    prices = "--price", "cpu=0.03,memory=0.004"
+    prices = "--price", "cpu=0.03,memory=0.004,currency=USD"
     show.command(cluster, "podfit", "audit", "-A", *source)
     say()
     show.command(cluster, "podfit", "report", page, "-A", *source, *prices, "--context", CONTEXT)

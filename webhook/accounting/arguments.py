@@ -12,6 +12,7 @@ HOURS_A_MONTH = 730
 _LONGEST_DAYS = 3650
 _LABEL_KEY = re.compile(r"(?:[-.a-z0-9]{1,253}/)?[A-Za-z0-9][-.\w]{0,62}", re.ASCII)
 _NAMESPACE = re.compile(r"[-a-z0-9]{0,63}")
+_CURRENCY = re.compile("[A-Z]{3}")
 _PRICE = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)(?:e-[0-9]{1,2})?")
 
 
@@ -28,9 +29,17 @@ class Prices(NamedTuple):
 
     cpu: float = 0.0
     memory: float = 0.0
+    currency: str = ""
 
     def a_month(self, amount: Capacity) -> float:
         return (amount.cores * self.cpu + amount.gib * self.memory) * HOURS_A_MONTH
+
+    def spelt(self, figure: str) -> str:
+        return f"{figure} {self.currency}".rstrip()
+
+    def warnings(self) -> list[str]:
+        free = (name for name, price in (("cpu", self.cpu), ("memory", self.memory)) if not price)
+        return [f"{name} has no price, so it counts as free" for name in free]
 
 
 def read_namespace(text: str) -> str:
@@ -67,16 +76,19 @@ def read_grouping(text: str) -> Grouping:
 def read_prices(text: str) -> Prices:
     if re.search("[0-9],[0-9]", text):
         raise ValueError(f"{quoted(text)} has a decimal comma; write a point, as in cpu=0.03")
-    prices: dict[str, float] = {}
+    given: dict[str, str] = {}
     for entry in text.strip(", ").split(","):
-        resource, equals, price = (part.strip() for part in entry.lower().partition("="))
+        key, equals, value = (part.strip() for part in entry.lower().partition("="))
         if not equals:
             raise ValueError(f"{quoted(entry)} is not RESOURCE=PRICE, as in cpu=0.03,memory=0.004")
-        if resource not in Prices._fields:
-            raise ValueError(f"{quoted(resource)} has no price; {advice(resource, Prices._fields)}")
-        if resource in prices:
-            raise ValueError(f"{resource} has two prices")
-        if not _PRICE.fullmatch(price):
-            raise ValueError(f"{quoted(price)} is not a price; give a plain number, such as 0.03")
-        prices[resource] = float(price)
-    return Prices(**prices)
+        if key not in Prices._fields:
+            raise ValueError(f"{quoted(key)} has no price; {advice(key, Prices._fields)}")
+        if key in given:
+            raise ValueError(f"{key} is given twice")
+        given[key] = value
+    currency = given.pop("currency", "").upper()
+    if currency and not _CURRENCY.fullmatch(currency):
+        raise ValueError(f"{quoted(currency)} is not a currency's code, such as USD or EUR")
+    if wrong := [price for price in given.values() if not _PRICE.fullmatch(price)]:
+        raise ValueError(f"{quoted(wrong[0])} is not a price; give a plain number, such as 0.03")
+    return Prices(float(given.get("cpu", 0)), float(given.get("memory", 0)), currency)

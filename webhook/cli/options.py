@@ -89,7 +89,7 @@ prices = click.option(
     multiple=True,
     callback=_prices,
     metavar="cpu=N,memory=N",
-    help="The price of a core-hour and of a GiB-hour.",
+    help="The price of a core-hour and of a GiB-hour. Add currency=USD to name the unit.",
 )
 config = option("--config", type=FILE, help="File with profiles and rules.")
 kubeconfig = option("--kubeconfig", metavar="FILE", help="The cluster to use.")

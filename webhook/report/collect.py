@@ -41,6 +41,7 @@ def make_report(
     collector = _Collector(survey, grouping)
     survey.visit(collector.add)
     warnings, namespaces = survey.warnings(), survey.snapshot.namespaces
+    warnings += prices.warnings() if prices else []
     scope = "All namespaces"
     if namespaces:
         scope = f"Namespace{'s' * (len(namespaces) > 1)} {', '.join(namespaces)}"

@@ -210,7 +210,7 @@ class Report:
     @cached_property
     def team_savings(self) -> dict[str, float]:
         """The price of what each team gives back, as far as nodes could go for it."""
-        if (saving := self.node_cost("as_now", "as_sized")) is None:
+        if self.is_blind or (saving := self.node_cost("as_now", "as_sized")) is None:
             return {}
         whole = self.weight(self.total.to_come)
         realised = min(max(saving / whole, 0), 1) if whole else 0

@@ -46,6 +46,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "monthlyCost": {key: money(report.node_cost(column)) for key, column in _COUNTS.items()}
         if report.prices and report.nodes
         else None,
+        "currency": (report.prices and report.prices.currency) or None,
         "teams": [
             {"name": team.name, **_sums(team.sums)}
             | {"monthlySaving": money(report.team_savings.get(team.name))}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.model.quantity import CPU, GIB, MIB, ONE, format_quantity
 from policies.core.text import counted
+from webhook.accounting.arguments import Prices
 from webhook.report.causes import UNMEASURED
 from webhook.report.model import Report
 
@@ -28,6 +29,10 @@ def number(value: float) -> str:
 
 def money(value: float) -> str:
     return "\N{MINUS SIGN}" * (value <= -0.5) + f"{abs(value):,.0f}"
+
+
+def a_month(value: float, prices: Prices) -> str:
+    return f"{prices.spelt(money(value))} a month"
 
 
 def percent(part: float, whole: float) -> str:
@@ -84,7 +89,7 @@ def headline(report: Report) -> str:
         saving = report.node_cost("as_now", "as_sized") or 0
         if freed < 0 or saving < 0:
             return "Sized by their use, these pods need more room than they request"
-        worth = f", worth {money(saving)} a month" if saving else ""
+        worth = f", worth {a_month(saving, report.prices)}" if saving and report.prices else ""
         return (
             f"Right-sizing would free {freed:,} of {counted(nodes.count('today'), 'node')}{worth}"
         )

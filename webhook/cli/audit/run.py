@@ -17,8 +17,8 @@ def run(*, surveying: SurveyOptions, by: Grouping, prices: Prices | None, output
     with progress_bar() as bar:
         survey = surveying.start(bar, "everywhere" if surveying.prometheus else "where-unset")
         found = audit_of(survey, by)
-    if prices and not all(prices):
-        found.warn(f"{'memory' if prices.cpu else 'cpu'} has no price, so it counts as free")
+    for warning in prices.warnings() if prices else ():
+        found.warn(warning)
     if output == "json":
         print_json(as_json(found, prices))
     elif output == "csv":

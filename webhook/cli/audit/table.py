@@ -82,7 +82,9 @@ def _print_table(heading: str, rows: Sequence[Row], prices: Prices | None) -> No
     names = [heading, *(name for name, _ in rows)]
     pods = ["PODS", *(f"{each.pods:,}" for each in tallies)]
     cpu, memory = (list(_figures(tallies, unit)) for unit in ("cores", "gib"))
-    money = [["MONEY", *(f"{each.worth(prices):,.0f}" for each in tallies)]] if prices else []
+    money = []
+    if prices:
+        money = [[prices.currency or "MONEY", *(f"{each.worth(prices):,.0f}" for each in tallies)]]
     taken = sum(max(map(len, column)) + 2 for column in (pods, *cpu, *memory, *money))
     room = terminal_width() - taken - min(max(map(len, names)), _ROOM_FOR_A_NAME)
     if (length := min(room // 2 - 2, _LONGEST_BAR)) >= _SHORTEST_BAR:
@@ -160,7 +162,8 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
         yield "Raises:", _difference(NOTHING - total.raised)
     if prices:
         money = total.worth(prices)
-        change = f"{abs(money):,.2f} a month {'more' if money < 0 else 'less'}"
+        figure = prices.spelt(f"{abs(money):,.2f}")
+        change = f"{figure} a month {'more' if money < 0 else 'less'}"
         yield "Money:", f"{change}, if the nodes follow the requests"
     if total.resized:
         resized = counted(max(total.resized - total.opportunistic, 0), "resized pod")

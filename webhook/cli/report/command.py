@@ -33,7 +33,7 @@ def report(file: str | None, output: str | None, **values: Any) -> None:
     \b
     Examples:
       podfit report -A
-      podfit report -A --by label:team --price cpu=0.03,memory=0.004
+      podfit report -A --by label:team --price cpu=0.03,memory=0.004,currency=USD
       podfit report sizes.csv -n shop --prometheus http://localhost:9090
     """
     if values["by"].by == "workload":

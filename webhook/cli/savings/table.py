@@ -71,7 +71,14 @@ def _print_groups(report: Savings, category: Category, total: Figures) -> None:
     if len(rows) > 1:
         cells.append(["total", *_cells(total, prices)])
     name = (report.grouping.label or report.grouping.by).upper()
-    header = [name, "CORE-HOURS", saved, "GIB-HOURS", saved, *(["MONEY"] if prices else [])]
+    header = [
+        name,
+        "CORE-HOURS",
+        saved,
+        "GIB-HOURS",
+        saved,
+        *([prices.currency or "MONEY"] if prices else []),
+    ]
     say()
     _print_numbers(header, cells)
 
@@ -91,7 +98,12 @@ def _print_policies(figures: Figures, prices: Prices | None) -> None:
     ]
     if rows:
         say()
-        header = ["POLICY", "CORE-HOURS SAVED", "GIB-HOURS SAVED", *(["MONEY"] if prices else [])]
+        header = [
+            "POLICY",
+            "CORE-HOURS SAVED",
+            "GIB-HOURS SAVED",
+            *([prices.currency or "MONEY"] if prices else []),
+        ]
         _print_numbers(header, rows)
 
 
@@ -138,8 +150,8 @@ def warnings(report: Savings, total: Ledger) -> Iterator[str]:
         yield f"the record of {pod} is not counted: {why}"
     if (more := len(report.misfits) - _MISFITS_NAMED) > 0:
         yield f"-o json lists {counted(more, 'more such record')}"
-    if report.prices and not all(report.prices):
-        yield f"{'memory' if report.prices.cpu else 'cpu'} has no price, so it counts as free"
+    if report.prices:
+        yield from report.prices.warnings()
     yield from report.warnings
 
 

@@ -17,7 +17,7 @@ from tests.support.usage import history_of
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.cli.surveying import SurveyOptions
 from webhook.report import chart, words
-from webhook.report.causes import MARGIN
+from webhook.report.causes import MARGIN, UNMEASURED
 from webhook.report.model import (
     NodeCount,
     NodeKind,
@@ -30,6 +30,7 @@ from webhook.report.model import (
 )
 from webhook.report.nodes import PodSizes, count_nodes
 from webhook.report.page import as_html
+from webhook.report.tables import as_json
 
 
 def cores(number):
@@ -68,6 +69,28 @@ def test_teams_save_only_as_far_as_nodes_can_go(cuts, freed, shares, unrequested
     assert list(made.team_savings.values()) == pytest.approx(shares)
     assert made.unrequested_saving == pytest.approx(unrequested)
     assert words.headline(made).endswith(headline)
+
+
+def test_money_is_given_in_its_currency():
+    made = report({"a": 15}, freed=1)
+    made.prices = made.prices._replace(currency="EUR")
+
+    page = as_html(made)
+
+    assert words.headline(made).endswith("worth 10 EUR a month")
+    assert "Its share of the saving is 10 EUR a month." in page
+    assert "Money is in EUR." in page
+    assert as_json(made)["currency"] == "EUR"
+
+
+def test_without_measurements_a_saving_is_unknown_and_not_zero():
+    made = report({"a": 0})
+    made.workloads[0].held[UNMEASURED] = cores(20)
+
+    found = as_json(made)
+
+    assert found["teams"][0]["monthlySaving"] is found["unrequestedMonthlySaving"] is None
+    assert 'data-label="Saves a month"><b>?' in as_html(made)
 
 
 def test_a_workload_that_two_teams_share_has_a_link_for_each():

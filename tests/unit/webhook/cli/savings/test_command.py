@@ -23,6 +23,7 @@ def test_times_as_people_type_them(text, seconds):
 
 def test_prices_as_people_type_them():
     assert read_prices(" CPU = .03, memory=4e-3,") == Prices(0.03, 0.004)
+    assert read_prices("currency = eur,cpu=1") == Prices(1, 0, "EUR")
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def test_prices_as_people_type_them():
         ("--price=0.03", "is not RESOURCE=PRICE"),
         ("--price=cpu=nan", "is not a price"),
         ("--price=cpu=-1", "is not a price"),
-        ("--price=cpu=1,cpu=2", "cpu has two prices"),
+        ("--price=cpu=1,cpu=2", "cpu is given twice"),
+        ("--price=cpu=1,currency=<b>", "is not a currency's code, such as USD"),
         ("--price=memroy=1", "did you mean memory?"),
     ],
 )
