@@ -100,13 +100,13 @@ class Sizer:
             periods = f"{need.within} of {periods}"
         # An idle container uses "1m or less", which reads better than "0 or less".
         used = self._spelt(need.used or 1)
+        who = f"on {periods}, its busiest replica" if service else periods
         if self.resource == CPU:
-            whose = " in the busiest replica" if service else ""
-            return f"{periods} needed {used} or less for {CPU_SHARE:.0%} of the time{whose}"
+            return f"{who} needed {used} or less for {CPU_SHARE:.0%} of the time"
         if need.quality == "partial":
             return f"a pod that failed, or was not measured throughout, reached {used}"
         sampled = ", as far as samples show" if need.quality == "sampled" else ""
-        return f"{periods} peaked at {used} or less{sampled}"
+        return f"{who} peaked at {used} or less{sampled}"
 
     def _if_brief(self, container: Container, own: Choice, largest: int | None) -> Choice:
         """The pod reserves its largest container anyway, so a step may as well have that much."""

@@ -128,7 +128,7 @@ def test_a_service_has_its_history_from_the_first_day_and_stale_data_gives_none(
     sized = shop.wait_until_sized(replica("web"), ["1188Mi"]).body
 
     assert sizes(sized) == ["535m"]
-    assert "days peaked at 1000Mi or less" in str(record_of(sized))
+    assert "days, its busiest replica peaked at 1000Mi or less" in str(record_of(sized))
     shop.settle()
     assert list(shop.histories()) == ["Deployment/web"]
 

@@ -46,7 +46,8 @@ def test_a_service_is_sized_by_its_days():
     result = sized(web())
 
     assert (result.cpu, result.memory) == (["220m/2"], ["94Mi/2Gi"])
-    assert "4 days peaked at 60Mi or less, as far as samples show" in reasons(result)
+    why = "on 4 days, its busiest replica peaked at 60Mi or less, as far as samples show"
+    assert why in reasons(result)
 
 
 def test_an_idle_container_gets_the_least_cpu():

@@ -93,7 +93,7 @@ def test_memory_is_never_cut_below_its_peak_nor_raised_if_that_fits(written, pea
         (container("app", "2", "20Mi"), {}, 12, {}, "20Mi", "fits the written request"),
         (container("app", "2", "512Mi"), {}, 12_000, {"resident": 300}, "512Mi", "page cache"),
         (container("app", "2", "512Mi"), {}, 12_000, {"resident": 900}, "1082Mi", "on two days"),
-        (container("app", "2", "512Mi"), {}, 900, {}, "1082Mi", "4 days peaked at 900Mi"),
+        (container("app", "2", "512Mi"), {}, 900, {}, "1082Mi", "replica peaked at 900Mi"),
         (container("app", "2", "4Gi", **java("-Xss1m -Xmx3g")), {}, 800, {}, "3380Mi", "heap"),
         (container("app", "2", "4Gi", **java("-Xmx8G")), {}, 800, {}, "4Gi", "heap"),
         (container("app", "2", "4Gi", **java("-XX:MaxRAMPercentage=75")), {}, 800, {}, "976Mi", ""),
@@ -243,7 +243,7 @@ KEDA = {
         (hpa(), 3, 2500, "2", "312Mi", "would scale in with a larger request"),
         (hpa(), 0, 200, "2", "312Mi", "the use of all replicas is not known yet"),
         (hpa(3, 20, aim(), aim("cpu", 50)), 3, 200, "440m", "312Mi", "at 50%"),
-        (hpa(3, 20, aim("memory", 50)), 3, 200, "220m", "440Mi", "in the busiest replica"),
+        (hpa(3, 20, aim("memory", 50)), 3, 200, "220m", "440Mi", "its busiest replica needed"),
     ],
 )
 def test_under_an_hpa_the_known_peak_still_fits_its_replicas(
