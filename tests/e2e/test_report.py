@@ -284,7 +284,8 @@ def test_workloads_are_searched_sorted_and_opened_by_keyboard(browser, html):
         for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
             page.keyboard.press(key)
         assert page.locator("figure svg:visible").count() == 2
-        assert "8 days peaked at" in page.inner_text(".detail:visible")
+        assert "peak of each day, up to " in page.inner_text(".detail:visible")
+        assert "On 8 days, its busiest replica peaked at" in page.inner_text(".detail:visible")
 
 
 def test_a_link_leads_to_a_team_a_cause_or_a_workload(browser, html):
@@ -356,3 +357,12 @@ def test_the_scheduler_binds_the_sized_pods_on_the_nodes_that_are_kept(plane, fi
     assert len(kept) < figures["nodes"]["asWritten"]
     assert schedule(plane.kube, kept, sized) == 0
     assert schedule(plane.kube, kept, as_written()) > 0
+
+
+@pytest.mark.parametrize("command", ["report", "export", "audit", "savings"])
+def test_a_label_that_no_pod_has_is_pointed_out(plane, tmp_path, command):
+    paths = {"report": [tmp_path / "report.html"], "export": [tmp_path]}.get(command, [])
+    flags = *paths, "-n", "shop", "--kubeconfig", plane.kube.kubeconfig
+
+    assert "has the label taem" in flat(run(command, *flags, "--by=label:taem").output)
+    assert "has the label" not in flat(run(command, *flags, "--by=label:team").output)

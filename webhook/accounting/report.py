@@ -101,6 +101,13 @@ def group_of(
     return Group(namespace)
 
 
+def label_warnings(grouping: Grouping, names: Iterable[str]) -> list[str]:
+    """A misspelt label would otherwise pass for a cluster with one team."""
+    if set(names) != {NO_LABEL}:
+        return []
+    return [f"none of these pods, and none of their namespaces, has the label {grouping.label}"]
+
+
 @dataclass
 class Savings:
     source: Literal["pods", "prometheus"]

@@ -15,6 +15,7 @@ from policies.right_size.series import Subject
 from policies.right_size.stored import UNITS
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.accounting.footprint import requests_of
+from webhook.accounting.report import label_warnings
 from webhook.cluster.api import ApiError
 from webhook.cluster.reader import PATHS, read_all
 from webhook.preview.survey import Survey
@@ -41,6 +42,7 @@ def make_report(
     collector = _Collector(survey, grouping)
     survey.visit(collector.add)
     warnings, namespaces = survey.warnings(), survey.snapshot.namespaces
+    warnings += label_warnings(grouping, (each.team for each in collector.workloads.values()))
     warnings += prices.warnings() if prices else []
     scope = "All namespaces"
     if namespaces:

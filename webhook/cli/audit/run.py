@@ -5,6 +5,7 @@ import sys
 import click
 
 from webhook.accounting.arguments import Grouping, Prices
+from webhook.accounting.report import label_warnings
 from webhook.cli.audit.exports import as_csv, as_json
 from webhook.cli.audit.table import print_audit
 from webhook.cli.progress import progress_bar
@@ -17,7 +18,8 @@ def run(*, surveying: SurveyOptions, by: Grouping, prices: Prices | None, output
     with progress_bar() as bar:
         survey = surveying.start(bar, "everywhere" if surveying.prometheus else "where-unset")
         found = audit_of(survey, by)
-    for warning in prices.warnings() if prices else ():
+    unlabelled = label_warnings(by, (group.name for group in found.groups))
+    for warning in unlabelled + (prices.warnings() if prices else []):
         found.warn(warning)
     if output == "json":
         print_json(as_json(found, prices))

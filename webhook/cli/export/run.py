@@ -6,6 +6,7 @@ from pathlib import Path
 
 from policies.core.text import counted
 from webhook.accounting.arguments import Grouping
+from webhook.accounting.report import label_warnings
 from webhook.cli.progress import progress_bar
 from webhook.cli.surveying import SurveyOptions
 from webhook.cli.terminal import say, say_causes, scope_of
@@ -20,6 +21,7 @@ def run(*, directory: Path, surveying: SurveyOptions, by: Grouping, exit_code: b
         survey = surveying.start(bar)
         groups = plan_export(survey, by)
     sources, warnings = survey.usage.sources(), survey.warnings()
+    warnings += label_warnings(by, (group.name for group in groups))
     if groups and not sources:
         # "Nothing to change" would pass for a finding.
         off = "export writes only the sizes of right-size, which is off; add --set right-size=true"

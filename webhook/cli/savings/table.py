@@ -9,7 +9,7 @@ from policies.core.text import counted
 from webhook.accounting.arguments import Prices
 from webhook.accounting.footprint import Category
 from webhook.accounting.ledger import Ledger
-from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of
+from webhook.accounting.report import HOUR, Figures, Hours, Savings, figures_of, label_warnings
 from webhook.cli.terminal import say, table
 
 _MISFITS_NAMED = 10
@@ -150,6 +150,7 @@ def warnings(report: Savings, total: Ledger) -> Iterator[str]:
         yield f"the record of {pod} is not counted: {why}"
     if (more := len(report.misfits) - _MISFITS_NAMED) > 0:
         yield f"-o json lists {counted(more, 'more such record')}"
+    yield from label_warnings(report.grouping, (group.name for group in report.groups))
     if report.prices:
         yield from report.prices.warnings()
     yield from report.warnings
