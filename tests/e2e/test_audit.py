@@ -275,6 +275,21 @@ def test_a_request_that_an_autoscaler_divides_by_is_no_saving(kube, kept):
     assert ("4 times the replicas" in advice) == (kept == "false")
 
 
+def test_autoscalers_that_would_want_more_replicas_are_told_of_together(kube):
+    deployment = controller(pod(container("app", "1/1")))
+    names = [kube.namespace({}, deployment, autoscaler()) for _ in range(2)]
+    for name in names:
+        wait_for_pods(kube, name, 1)
+    flags = *(f"-n{name}" for name in names), "--profile=overcommit", "--set=keep-autoscaled=false"
+
+    said = flat(run("audit", "--kubeconfig", kube.kubeconfig, *flags).stdout)
+
+    assert said.count("aims at") == 1
+    assert all(f"{name}: web" in said for name in names)
+    assert "Claimed: nothing, as autoscalers" in said
+    assert len(figures(kube, *flags)["warnings"]) == 2
+
+
 def test_so_far_leaves_out_autoscaled_requests_and_counts_raises_against(kube):
     lowered = controller(pod(container("app", "1/1")))
     raised = pod(container("app", "100m/2"))

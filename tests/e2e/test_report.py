@@ -366,3 +366,15 @@ def test_a_label_that_no_pod_has_is_pointed_out(plane, tmp_path, command):
 
     assert "has the label taem" in flat(run(command, *flags, "--by=label:taem").output)
     assert "has the label" not in flat(run(command, *flags, "--by=label:team").output)
+
+
+def test_a_report_on_no_pods_does_not_replace_an_earlier_one(plane, podfit, tmp_path):
+    said = podfit("report", path := tmp_path / "report.html", "-n", "empty")
+    podfit("report", path, "-n", "shop")
+    earlier = path.read_bytes()
+
+    result = run("report", path, "-n", "empty", "--kubeconfig", plane.kube.kubeconfig)
+
+    hint = "no running pods in the namespace empty; -n chooses another namespace, and -A all"
+    assert (hint in flat(said), hint in flat(result.stderr)) == (True, True)
+    assert (result.exit_code, path.read_bytes()) == (2, earlier)

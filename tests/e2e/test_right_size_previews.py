@@ -157,6 +157,7 @@ def test_a_url_that_is_not_that_of_prometheus_is_an_error(kube, team):
 
     assert (result.exit_code, result.stdout) == (2, "")
     assert "HTTP 404" in result.stderr
+    assert "comes before /api/v1 or /graph" in flat(result.stderr)
 
 
 def test_a_terminal_gets_a_progress_bar_and_a_pipe_only_the_report(kube, team):
@@ -189,3 +190,16 @@ def test_prometheus_alone_turns_right_size_on_in_audit_and_explain(kube, team):
     assert not new["changed"]
     assert f"no past of Deployment/new in {team[0]}" in explained["warnings"][0]
     assert found["total"]["used"]["millicores"] == 200 + 500
+
+
+@pytest.mark.parametrize("step", [120, 300])
+def test_cpu_that_is_scraped_too_seldom_is_not_shown_as_idle(kube, tmp_path, step):
+    namespace, now = kube.namespace({}, controller(WEB)), time.time()
+    name = replica_in(kube, namespace)["metadata"]["name"]
+    past = scraped(namespace, name, "app", now - 4 * DAY, now, lambda _: (100, 512), step)
+
+    with Prometheus(tmp_path, past) as server:
+        said = flat(audit(kube, namespace, "--prometheus", server.url).stdout)
+
+    assert ("Used: 0.50 GiB, by" in said) == ("but not their CPU" in said) == (step == 300)
+    assert ("Used: 0.10 cores and 0.50 GiB" in said) == (step == 120)

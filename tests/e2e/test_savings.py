@@ -156,7 +156,7 @@ def test_a_misspelt_namespace_is_an_error_and_an_empty_one_is_not(kube):
     misspelt = run("savings", f"--kubeconfig={kube.kubeconfig}", "-n", "no-such")
 
     assert (misspelt.exit_code, '"no-such" not found' in misspelt.output) == (2, True)
-    assert "No pod held a node" in savings(kube, kube.namespace()).stdout
+    assert "no pod held a node" in savings(kube, kube.namespace()).stdout
 
 
 def test_a_pod_too_large_to_count_is_named_and_an_absurd_node_does_no_harm(kube, ci, node_pool):

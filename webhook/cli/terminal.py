@@ -129,11 +129,13 @@ def say_causes(label: str, causes: Mapping[str, Collection[tuple[str, str]]]) ->
         say(f"and {counted(more, 'more reason')}", "faint")
 
 
-def scope_of(namespaces: Sequence[str] | None) -> str:
-    """To follow "in". None stands for all of them."""
+def scope_of(namespaces: Sequence[str] | None, selector: str | None = None) -> str:
+    """To end a sentence such as "There are no pods in". None stands for all namespaces."""
+    matching = f" that match {selector}" if selector else ""
     if not namespaces:
-        return "any namespace"
-    return f"the namespace{'s' * (len(namespaces) > 1)} {', '.join(namespaces)}"
+        return f"any namespace{matching}"
+    named = f"the namespace{'s' * (len(namespaces) > 1)} {', '.join(namespaces)}"
+    return f"{named}{matching}; -n chooses another namespace, and -A all"
 
 
 def complain(message: str) -> None:

@@ -157,6 +157,8 @@ class Prometheus:
         else:
             said = reply.body.decode(errors="replace")
         said = self._endpoint.shown(said) or "no text"
+        if reply.status == HTTPStatus.NOT_FOUND:
+            said += "; give the part of its URL that comes before /api/v1 or /graph"
         kind = RefusedError if _is_refusal(reply, answer) else PrometheusError
         return kind(f"Prometheus at {self.url} answered with HTTP {reply.status}: {said}")
 

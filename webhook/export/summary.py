@@ -31,8 +31,9 @@ def summary_of(
         "OOM kill or an eviction, so watch the workloads after the rollout.",
         "List this directory under `components:` in your `kustomization.yaml`. If that file "
         "renames workloads, as `namePrefix` does, list it in a kustomization above that one. A "
-        "patch for a workload that is not there has no effect. With Helm, copy the new requests "
-        "into your values.",
+        "patch for a workload that is not there has no effect. When you rename or remove a "
+        "container, do so in its patch too, or the patch adds it again without an image. With "
+        "Helm, copy the new requests into your values.",
     ]
     if apart := ", ".join(f"`{each.name}/`" for each in folders[1:]):
         parts.append(

@@ -21,9 +21,9 @@ from webhook.export.summary import SUMMARY, summary_of
 
 def write_export(
     root: Path, groups: Mapping[Group, Sequence[ExportedWorkload]], sources: str
-) -> dict[Group, Path]:
-    """Returns the folder of each group that was written. Raises UserError."""
-    directory, written = ExportDirectory(root), {}
+) -> dict[Path, int]:
+    """Returns each Component that was written, with its number of patches. Raises UserError."""
+    directory, written = ExportDirectory(root), dict[Path, int]()
     namespaces_of = defaultdict[Workload, set[str]](set)
     for each in chain.from_iterable(groups.values()):
         namespaces_of[each.owner].add(each.namespace)
@@ -46,6 +46,6 @@ def write_export(
         title = "/".join(filter(None, reversed(group)))
         summary = summary_of(title, groups[group], withdrawn, folders, sources)
         directory.set_section(folder / SUMMARY, summary)
-        written[group] = root / folder
+        written |= {root / each: sum(at == each for at, _ in placed) for each in folders}
     directory.save()
     return written

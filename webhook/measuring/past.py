@@ -13,7 +13,12 @@ from webhook.measuring import evidence
 from webhook.measuring.day_queries import ServicePods, read_services
 from webhook.measuring.harm import HarmWatch
 from webhook.measuring.pods import ObservedPod, WorkloadKey
+from webhook.measuring.promql import CPU_SERIES
 from webhook.measuring.run_queries import read_runs
+from webhook.measuring.source import ServiceUse
+
+# A container that is younger may not have been scraped twice yet.
+_SECONDS_FOR_A_RATE = 1800
 
 
 class PastUse:
@@ -34,11 +39,12 @@ class PastUse:
         ended = [pod for own in active for pod in own if any(evidence.concluded(pod))]
         replicas = filter(None, ([pod for pod in own if pod.service] for own in active))
         services = [ServicePods(each, since) for each in replicas]
-        total, partial = len(services) + len(ended), 0
+        total, partial, without_cpu = len(services) + len(ended), 0, 0
         progress(0, total)
         for done, use in enumerate(read_services(prometheus, services, now, self._refused), 1):
             self._history(use.key).add(evidence.observe_days(use), now)
             partial += bool(use.days) and not use.is_whole
+            without_cpu += _lacks_cpu(use)
             progress(done, total)
         for done, run in enumerate(read_runs(prometheus, ended, now, self._refused), 1):
             harm = HarmWatch().harm_in(run.pod, now)
@@ -49,6 +55,11 @@ class PastUse:
             self.warnings.append(
                 f"Prometheus says that its answers about {partial} of the services are partial, "
                 "so their requests are not lowered"
+            )
+        if without_cpu:
+            self.warnings.append(
+                f"Prometheus has the memory of {without_cpu} of the services but not their CPU; it "
+                f"must scrape {CPU_SERIES} at least every two minutes"
             )
 
     def learned(self) -> dict[tuple[str, str], Learned]:
@@ -64,3 +75,8 @@ class PastUse:
 
     def _refused(self, what: str, error: Exception) -> None:
         self.warnings.append(f"{what}: {error}")
+
+
+def _lacks_cpu(use: ServiceUse) -> bool:
+    seen = [r for day in use.days for r in day.replicas if r.seconds >= _SECONDS_FOR_A_RATE]
+    return bool(seen) and all(each.cpu is None for each in seen)

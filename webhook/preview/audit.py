@@ -71,6 +71,8 @@ class Audit:
     is_unmeasured: bool = False
     # An ordered set.
     warnings: dict[str, None] = field(default_factory=dict)
+    # Those of the warnings that are about an autoscaler, with their namespace and workload.
+    shifts: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
@@ -147,7 +149,8 @@ class _Auditor:
             )
             self._forecast.add(around, Replicas(owner, pod, after, surge=surges.get(owner.name, 0)))
         for shift in shifts(pod, after, found.outcome.record, found.autoscalers):
-            self._audit.warn(f"in {around.namespace}, {shift}")
+            self._audit.warn(warning := f"in {around.namespace}, {shift}")
+            self._audit.shifts[warning] = around.namespace, found.workload.name
 
     def _list_surges(self, namespace: str, kind: str) -> dict[str, int]:
         owners = self._survey.snapshot.cluster.of_kind(SURGING_KINDS[kind], kind, namespace)

@@ -28,6 +28,5 @@ def run(*, surveying: SurveyOptions, by: Grouping, prices: Prices | None, output
         for warning in found.warnings:
             complain(f"warning: {warning}")
     else:
-        scope, selector = scope_of(survey.snapshot.namespaces), survey.selector
-        print_audit(found, f"{scope} that match {selector}" if selector else scope, prices)
+        print_audit(found, scope_of(survey.snapshot.namespaces, survey.selector), prices)
     sys.exit(int(found.total.missed > 0))

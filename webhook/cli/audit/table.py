@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from policies.core.model.capacity import NOTHING, Capacity
 from policies.core.text import counted
@@ -16,6 +17,10 @@ _SHOWN = 20
 _SHORTEST_BAR, _LONGEST_BAR = 5, 12
 # Bars give way before a name that is no longer than this has to stand on a line of its own.
 _ROOM_FOR_A_NAME = 34
+_SHIFTED = (
+    "an autoscaler aims at a percentage of a request that changes, so it would want another "
+    "number of replicas; -o json gives for each the AverageValue target that keeps today's"
+)
 
 Row = tuple[str, Tally]
 
@@ -52,8 +57,16 @@ def print_audit(audit: Audit, scope: str, prices: Prices | None) -> None:
     say_causes("Withheld: ", causes)
     if audit.warnings:
         say()
+        _print_warnings(audit)
+
+
+def _print_warnings(audit: Audit) -> None:
+    grouped = audit.shifts if len(set(audit.shifts.values())) > 1 else {}
+    if grouped:
+        say_causes("Warning: ", {_SHIFTED: set(grouped.values())})
     for warning in audit.warnings:
-        say(warning, "warning", label="Warning: ")
+        if warning not in grouped:
+            say(warning, "warning", label="Warning: ")
 
 
 def _workloads(audit: Audit) -> list[Row]:
@@ -100,7 +113,7 @@ def _figures(tallies: Sequence[Tally], unit: str) -> Iterator[list[str]]:
         return f"{getattr(amount, unit):,.2f}"
 
     yield [unit.upper(), *(spelt(each.now) for each in tallies)]
-    if any(each.measured for each in tallies):
+    if any(getattr(each.used, unit) for each in tallies):
         yield ["USED", *(spelt(each.used) if each.measured else "-" for each in tallies)]
     yield ["AFTER", *(spelt(each.after) for each in tallies)]
 
@@ -132,7 +145,7 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
     total, pods = audit.total, counted(audit.total.pods, "pod")
     yield "Requested now:", f"{' and '.join(_spelt(total.now))}, by {pods}"
     if total.measured:
-        used = " and ".join(_spelt(total.used))
+        used = " and ".join(compress(_spelt(total.used), total.used))
         how = "the 95th percentile of CPU and the peak of memory"
         yield "Used:", f"{used}, by {counted(total.measured, 'measured pod')}, at {how}"
     if total.changing:
@@ -145,8 +158,7 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
         )
     if audit.in_place:
         now = counted(audit.in_place, "running pod")
-        how = "if the chart is installed with controller.resize.enabled=true"
-        yield "In place:", f"podfit can resize {now} with no restart, {how}"
+        yield "In place:", f"controller.resize.enabled resizes {now} with no restart"
     for why, waiting in audit.awaiting_restart.most_common(_SHOWN):
         yield "At a restart:", f"{counted(waiting, 'pod')}, as {why}"
     if any(total.would_move):
@@ -156,7 +168,8 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
         )
     if any(total.unclaimed):
         why = "autoscalers would use up the rest with more replicas"
-        yield "Claimed:", f"{_difference(total.would_save)}, as {why}"
+        claimed = _difference(total.would_save) if total.would_save else "nothing"
+        yield "Claimed:", f"{claimed}, as {why}"
     if any(total.raised):
         yield "Cuts:", _difference(total.cut) if any(total.cut) else "none"
         yield "Raises:", _difference(NOTHING - total.raised)

@@ -1,6 +1,7 @@
 """From the options of `podfit export` to its files, and what it says of them."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from webhook.cli.surveying import SurveyOptions
 from webhook.cli.terminal import say, say_causes, scope_of
 from webhook.export.plan import ExportedWorkload, plan_export
 from webhook.export.write import write_export
-from webhook.report.causes import UNMEASURED, cause_of
+from webhook.report.causes import MARGIN, OTHER, cause_of
 from webhook.runtime.errors import UserError
 
 
@@ -29,29 +30,31 @@ def run(*, directory: Path, surveying: SurveyOptions, by: Grouping, exit_code: b
     written = write_export(directory, groups, sources or "")
     if sources:
         say(f"The measurements come from {sources}.")
-    for group, folder in written.items():
-        patched = sum(bool(each.patched) for each in groups[group])
-        what = f"with new requests for {counted(patched, 'workload')}"
-        say(f"Wrote {folder}, {what if patched else 'to take back cuts that no longer hold'}.")
+    for folder, patched in written.items():
+        what = f", with new requests for {counted(patched, 'workload')}" if patched else ""
+        say(f"Wrote {folder}{what or '; its summary.md says why'}.")
     if not groups:
-        say(f"There are no pods that podfit would size in {scope_of(survey.snapshot.namespaces)}.")
+        scope = scope_of(survey.snapshot.namespaces, survey.selector)
+        say(f"There are no pods that podfit would size in {scope}.")
     elif not written:
         say("No patch would change a request by a tenth or more, so nothing was written.")
     workloads = [each for listed in groups.values() for each in listed]
-    if waiting := sum(map(_is_waiting, workloads)):
-        say(
-            f"In {waiting:,} of {counted(len(workloads), 'workload')}, requests stay as they are "
-            "because they have not been measured for long enough."
-        )
+    _print_held(workloads)
     _print_left_out(workloads)
     for warning in warnings:
         say(warning, "warning", label="Warning: ")
     sys.exit(int(exit_code and bool(written)))
 
 
-def _is_waiting(workload: ExportedWorkload) -> bool:
-    unchanged = (each for each in workload.requests if not each.changes)
-    return any(cause_of(each.why) is UNMEASURED for each in unchanged)
+def _print_held(workloads: Iterable[ExportedWorkload]) -> None:
+    """A request that podfit may not change must not pass for one that is right."""
+    held = defaultdict[str, set[tuple[str, str]]](set)
+    for workload in (each for each in workloads if not each.left_out):
+        for request in workload.requests:
+            cause = cause_of(request.why)
+            if request.old and not request.changes and cause not in (MARGIN, OTHER):
+                held[f"{cause.title}. {cause.step}"].add((workload.namespace, workload.owner.name))
+    say_causes("Held back: ", held)
 
 
 def _print_left_out(workloads: Iterable[ExportedWorkload]) -> None:

@@ -9,7 +9,7 @@ import click
 from webhook.accounting.arguments import Grouping, Prices
 from webhook.cli.progress import progress_bar
 from webhook.cli.surveying import SurveyOptions
-from webhook.cli.terminal import complain, say
+from webhook.cli.terminal import complain, say, scope_of
 from webhook.documents.spreadsheet import dump_csv
 from webhook.report import tables, words
 from webhook.report.collect import make_report
@@ -37,11 +37,14 @@ def run(
         cluster = survey.snapshot.cluster.api.context
         # An earlier report is overwritten only once the new one is whole.
         content = _content(report, output, cluster).encode(errors="backslashreplace")
+    no_pods = f"no running pods in {scope_of(survey.snapshot.namespaces, survey.selector)}"
     if file == "-":
         click.echo(content, nl=False)
+    elif not report.workloads and Path(file).is_file() and Path(file).stat().st_size:
+        raise UserError(f"{file} is not replaced, as there are {no_pods}")
     else:
         Path(file).write_bytes(content)
-        say(f"{words.headline(report)}.", "strong")
+        say(f"{words.headline(report)}." if report.workloads else f"There are {no_pods}.", "strong")
         if report.source:
             say(f"Source: {report.source}.")
         say(f"Wrote {file}", wrap=False)

@@ -23,7 +23,7 @@ _APART: dict[Category, str] = {
 def print_report(report: Savings, scope: str) -> None:
     total = report.total()
     if not report.groups:
-        say(f"No pod held a node in {scope} in the last {_span(report.until - report.since)}.")
+        say(f"In the last {_span(report.until - report.since)}, no pod held a node in {scope}.")
     else:
         say(_coverage(report))
     if not (regular := figures_of(total, "regular")).is_empty:

@@ -87,7 +87,7 @@ def test_a_namesake_from_another_cluster_does_not_replace_a_patchs_sizes(tmp_pat
 def test_any_name_gets_a_folder_of_its_own_inside_the_directory(tmp_path):
     names = "..", "../up", "a/b", "a-b", "Shop", "shop", "(none)", "x" * 300
 
-    folders = write(tmp_path / "out", workload("w" * 253), groups=names).values()
+    folders = write(tmp_path / "out", workload("w" * 253), groups=names)
 
     assert {each.resolve().parent for each in folders} == {tmp_path / "out"}
     assert len({each.name.lower() for each in folders}) == len(names)
@@ -153,15 +153,27 @@ def test_a_name_that_looks_like_a_value_stays_text(tmp_path, name):
         assert re.search(f"name: [\"']{name}[\"']", (tmp_path / "shop" / file).read_text())
 
 
-def test_too_few_measurements_do_not_pass_for_nothing_to_change(tmp_path, monkeypatch):
-    fits = workload(cpu=1000)
-    young = fits._replace(requests=[fits.requests[0]._replace(why=UNMEASURED)])
+@pytest.mark.parametrize(
+    ("why", "cause"),
+    [
+        (UNMEASURED, "Not measured for long enough"),
+        ("the pod would no longer be Guaranteed", "Guaranteed pods"),
+    ],
+)
+def test_a_request_that_is_held_back_does_not_pass_for_right(tmp_path, monkeypatch, why, cause):
+    fits = workload("fits", cpu=1000)
+    held = workload("held")._replace(requests=[fits.requests[0]._replace(why=why)])
     survey = Mock(warnings=list, usage=Mock(sources=lambda: "Prometheus"))
     monkeypatch.setattr(SurveyOptions, "start", lambda *_: survey)
-    monkeypatch.setattr(
-        "webhook.cli.export.run.plan_export", lambda *_: {Group("a"): [fits, young]}
-    )
+    monkeypatch.setattr("webhook.cli.export.run.plan_export", lambda *_: {Group("a"): [fits, held]})
 
     said = flat(run("export", tmp_path).stdout)
 
-    assert "nothing was written. In 1 of 2 workloads, requests stay as they are because" in said
+    assert f"nothing was written. Held back: {cause}." in said
+    assert said.endswith("shop: held")
+
+
+def test_each_component_is_counted_apart(tmp_path):
+    written = write(tmp_path, workload("api"), in_namespace("prod"), in_namespace("test"))
+
+    assert written == {tmp_path / each: 1 for each in ("shop", "shop/prod", "shop/test")}

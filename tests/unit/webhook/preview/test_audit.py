@@ -69,5 +69,5 @@ def test_a_roll_back_is_named_while_it_withholds_a_cut(audited, days_ago, right_
 def test_prometheus_is_suggested_for_workloads_that_have_no_history(audited, names, hinted):
     text = audited(list(map(service, names)), history_of(service("web"), {"app": (200, 200)}))
 
-    assert "podfit can resize 1 running pod with no restart" in text
+    assert "controller.resize.enabled resizes 1 running pod with no restart" in text
     assert ("add --prometheus URL" in text) == hinted

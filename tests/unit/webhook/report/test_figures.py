@@ -229,7 +229,7 @@ def test_a_refusal_names_its_cause_and_overwrites_nothing(arguments, cause, tmp_
 
 @pytest.mark.parametrize("output", ["html", "csv", "json"])
 def test_an_earlier_report_or_an_empty_file_is_overwritten(output, tmp_path, monkeypatch):
-    survey = Mock()
+    survey = Mock(selector=None, snapshot=Mock(namespaces=None))
     survey.snapshot.cluster.api.context = "prod-eu"
     monkeypatch.setattr(SurveyOptions, "start", lambda *_: survey)
     (path := tmp_path / f"a.{output}").touch()
