@@ -24,9 +24,7 @@ from policies.right_size.settings import RightSizeSettings
 from policies.right_size.stored import UNITS
 
 UNMEASURED = "it has not been measured while it worked"
-_ROSE = (
-    "its request was raised by more than a tenth since it was measured, so it is measured afresh"
-)
+_ROSE = "it requests over a tenth more than the pods that were measured, so it is measured afresh"
 
 
 @dataclass

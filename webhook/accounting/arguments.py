@@ -44,7 +44,8 @@ class Prices(NamedTuple):
 
 def read_namespace(text: str) -> str:
     if not _NAMESPACE.fullmatch(text):
-        raise ValueError(f"{quoted(text)} is not a namespace's name, such as team-a")
+        hint = "; give each namespace its own -n" if "," in text else ""
+        raise ValueError(f"{quoted(text)} is not a namespace's name, such as team-a{hint}")
     return text
 
 

@@ -122,10 +122,11 @@ class Usage:
         if self._is_given and self._has_pods and not self._workloads:
             yield UNUSED_PROMETHEUS
         elif self.prometheus and "none" in self._workloads and not self.past:
+            labelled = ", and those of --prometheus-label" if self.prometheus.matchers else ""
             yield (
                 f"Prometheus at {self.prometheus.url} has no measurements of these pods; it must "
                 f"scrape cAdvisor's {MEMORY_SERIES} and {CPU_SERIES}, with the labels namespace, "
-                "pod and container"
+                f"pod and container{labelled}"
             )
         elif self.is_lacking:
             yield (

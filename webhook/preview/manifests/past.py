@@ -8,7 +8,6 @@ from policies.core.apiserver.surroundings import Surroundings
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.times import format_time
 from policies.core.stored.pod import StoredPod
-from policies.core.text import shortened
 from policies.right_size.learned import history_key
 from policies.right_size.stored import KIND
 from webhook.cluster.api import Api
@@ -26,6 +25,7 @@ from webhook.preview.usage import UNUSED_PROMETHEUS
 
 # More would only make the reading slower.
 _MOST_REPLICAS = 100
+_MOST_NAMED = 4
 
 
 class PastOfInput:
@@ -67,7 +67,8 @@ class PastOfInput:
         self.sources = f"Prometheus at {prometheus.url}" if past.histories else None
         self.warnings += past.warnings
         if unseen := sorted({pod.key for pod in pods} - past.histories.keys()):
-            names = shortened(", ".join(f"{name} in {where}" for where, name in unseen), 200)
+            names = ", ".join(f"{name} in {where}" for where, name in unseen[:_MOST_NAMED])
+            names += f" and {len(unseen) - _MOST_NAMED} more" if unseen[_MOST_NAMED:] else ""
             self.warnings.append(
                 f"Prometheus at {prometheus.url} has no past of {names}. A service's pods are "
                 "found by its name and its namespace, which -n can give; a job's runs are found "

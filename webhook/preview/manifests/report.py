@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.engine.review import Engine
+from policies.core.guard.owners import autoscalers_of
 from policies.core.model.parsing import UnreadableError
 from policies.core.model.spare import is_opportunistic
+from policies.core.model.workload import is_service
 from policies.core.systems.tekton import TASK_RUN
 from policies.core.text import shortened
+from policies.right_size import RightSize
 from policies.right_size.learned import NO_HISTORY
 from webhook.preview.histories import Histories, why_not_right_sized, with_histories
 from webhook.preview.manifests.explanation import Explanation, explain_workload
@@ -95,6 +98,7 @@ def explain_all(
         *trial.warnings,
         *(live.warnings() if live else _unseen_namespaces(report, trial)),
         *dict.fromkeys(_assumptions(report, bool(live or prometheus), bool(assumed_nodes))),
+        *(() if live else _unseen_autoscalers(report)),
         *_repeats(report),
         *forecast.warnings(),
     ]
@@ -124,6 +128,20 @@ def _unseen_namespaces(report: Preview, trial: Trial) -> Iterator[str]:
         yield (
             f"podfit has not seen the labels of the namespace{'s' * (len(unseen) > 1)} {names}, "
             "so pods there may be sized differently; add the Namespace to the input, or use --live"
+        )
+
+
+def _unseen_autoscalers(report: Preview) -> Iterator[str]:
+    """A measured size is one that people copy into a manifest."""
+    if any(
+        is_service(each.before)
+        and any(change.policy == RightSize.name for change in each.record.changes)
+        and not autoscalers_of(each.before, each.surroundings)
+        for each in report.explanations
+    ):
+        yield (
+            "podfit sees only the autoscalers in the input, and an HPA would answer a lower "
+            "request with more replicas; if there is another, add it to the input, or use --live"
         )
 
 

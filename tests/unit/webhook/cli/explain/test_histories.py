@@ -1,7 +1,15 @@
 """Usage histories in the input of `explain`."""
 
 from tests.support.builders import container, pod
-from tests.support.commands import controller, explain, flat, mutations, namespace, report
+from tests.support.commands import (
+    autoscaler,
+    controller,
+    explain,
+    flat,
+    mutations,
+    namespace,
+    report,
+)
 from tests.support.offline import admit
 from tests.support.tekton import step, tekton
 from tests.support.usage import history_of
@@ -23,6 +31,16 @@ def test_a_deployment_is_sized_as_the_webhook_sizes_its_pods():
 
     assert requests_after(controller(WEB), HISTORY) == sized["resources"]["requests"]
     assert sized["resources"]["requests"] != WEB["spec"]["containers"][0]["resources"]["requests"]
+
+
+def test_a_measured_size_warns_that_an_autoscaler_may_be_missing():
+    def is_warned(*objects):
+        found = report(namespace(), controller(WEB), *objects, flags=RIGHT_SIZE)
+        return any("only the autoscalers in the input" in each for each in found["warnings"])
+
+    assert is_warned(HISTORY)
+    assert not is_warned(HISTORY, autoscaler())
+    assert not is_warned()
 
 
 def test_a_task_is_sized_from_the_history_of_its_runs():
