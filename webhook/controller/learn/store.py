@@ -5,6 +5,7 @@ import math
 import time
 from http import HTTPStatus
 
+from policies.core.model.times import DAY
 from policies.right_size import stored
 from policies.right_size.history import History, read_history
 from policies.right_size.learned import ROLLED_BACK_DAYS
@@ -116,6 +117,9 @@ class HistoryStore(Job):
             passing = status in (CONFLICT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
             if passing and time.monotonic() < update.failing_since + _RETRY_SECONDS:
                 backlog.put(update)
+            elif passing and update.harm and time.monotonic() < update.failing_since + DAY:
+                # Nothing would notice this harm again. In this queue it holds up no other write.
+                self._days.put(update)
             # A namespace that is being deleted takes no new objects, and needs no history.
             elif status != NOT_FOUND and "is being terminated" not in str(error):
                 about = {"namespace": update.namespace, "history": update.name}

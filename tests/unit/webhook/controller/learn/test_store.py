@@ -80,6 +80,18 @@ def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(outage_seconds,
     assert server.runs() == stored
 
 
+def test_harm_outlasts_a_long_outage(server):
+    harm = Harm(cause="oom-kill", at=NOW, pod="a", container="app")
+    server.failing = True
+    server.run("Job/report", harm={harm: "a"})
+    while server.time < NOW + 3700:
+        server.failing = server.time < NOW + 3600
+        server.store.step()
+        server.time += 10
+
+    assert [each["spec"]["harm"] for each in server.objects.values()] == [[harm.as_json()]]
+
+
 def test_names_that_occur_once_never_keep_a_cron_job_from_being_learned(server):
     for night in range(4):
         server.run("CronJob/nightly")
