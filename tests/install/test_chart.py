@@ -79,6 +79,8 @@ def test_the_api_server_takes_every_option_under_any_release_name(plane, release
         ({"controller": {"spareCapacity": {"admitThreshold": 75}}}, "admitThreshold"),
         ({"controller": {"spareCapacity": {"interval": "1m"}}}, "is now controller.interval"),
         ({"controller": {"prometheus": {"headers": {"a": 1}, "headersSecret": "b"}}}, "not both"),
+        ({"controller": {"prometheus": {"labels": {"a": "b"}}}}, "needs controller.prometheus.url"),
+        ({"controller": {"interval": "fast"}}, "interval"),
         ({"resources": {"request": {"cpu": 1}}}, "request"),
         ({"profiles": {"team ci": {}}}, "team ci"),
         ({"defaultMode": "on"}, "defaultMode"),
@@ -110,6 +112,15 @@ def test_a_mistake_in_the_values_is_refused_by_name(values, message):
 
     assert result.returncode == 1
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("job", ["startupBoost", "spareCapacity", "learn"])
+def test_values_from_before_a_job_existed_still_render(job):
+    """`helm upgrade --reuse-values` keeps the defaults of the release that was installed."""
+    later = dict.fromkeys(("learn", "resize", "prometheus", "account", "events"))
+    enabled = {"controller": {job: {"enabled": True}}, "networkPolicy": {"enabled": True}}
+
+    assert render(enabled | {"controller": later | enabled["controller"]}) == render(enabled)
 
 
 def test_the_defaults_are_safe():

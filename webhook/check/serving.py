@@ -24,7 +24,8 @@ def check_serving(api: Api, service: Service, client_config: Object) -> Iterator
             "warn",
             f"podfit answers at {OPEN_PATH}, so a pod that reaches it can ask about any namespace.",
             "With tls.mode=self-managed the path becomes secret once a rollout has ended. "
-            "Otherwise, admit only the API server with the chart's networkPolicy.webhookFrom.",
+            "Otherwise, admit only the API server with the chart's networkPolicy.enabled and "
+            "networkPolicy.webhookFrom.",
         )
     yield _check_endpoints(api, service)
     if not (selector := spec.get("selector")):

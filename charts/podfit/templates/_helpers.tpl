@@ -83,7 +83,7 @@ securityContext:
 
 {{/* One "Name: value" on each line. toJson keeps a large number out of exponent form. */}}
 {{- define "podfit.prometheusHeaders" -}}
-{{- range $name, $value := .Values.controller.prometheus.headers }}
+{{- range $name, $value := (.Values.controller.prometheus).headers }}
 {{- printf "%s: %s\n" $name (ternary $value (toJson $value) (kindIs "string" $value)) }}
 {{- end }}
 {{- end }}
@@ -120,7 +120,7 @@ securityContext:
 {{- $unavailable = append $unavailable "opportunistic" }}
 {{- end }}
 {{- /* Histories outlive the job, but nothing would notice if their sizes did harm. */}}
-{{- if not .Values.controller.learn.enabled }}
+{{- if not (.Values.controller.learn).enabled }}
 {{- $unavailable = append $unavailable "right-size" }}
 {{- end }}
 {{- $spare := .Values.controller.spareCapacity }}

@@ -1,8 +1,8 @@
 {{- $boost := .Values.controller.startupBoost }}
 {{- $spare := .Values.controller.spareCapacity }}
-{{- $learns := .Values.controller.learn.enabled }}
+{{- $learns := (.Values.controller.learn).enabled }}
 {{- $resizing := include "podfit.resizing" . }}
-{{- $prometheus := and $learns .Values.controller.prometheus.url .Values.controller.prometheus | default dict }}
+{{- $prometheus := and $learns (.Values.controller.prometheus).url .Values.controller.prometheus | default dict }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
 {{- if and $spare.enabled (gt (float64 $spare.admitThreshold) (float64 $spare.reclaimThreshold)) }}
@@ -91,10 +91,10 @@ spec:
             - --prometheus-ca=/etc/podfit/prometheus-ca/ca.crt
             {{- end }}
             {{- end }}
-            {{- if .Values.controller.account.enabled }}
+            {{- if (.Values.controller.account).enabled }}
             - --account
             {{- end }}
-            {{- if .Values.controller.events.enabled }}
+            {{- if (.Values.controller.events).enabled }}
             - --events
             {{- end }}
             {{- if $spare.enabled }}

@@ -2,7 +2,7 @@
 {{- $resizing := include "podfit.resizing" . }}
 {{- $measures := .Values.controller.spareCapacity.enabled }}
 {{- $offers := and $measures (not .Values.controller.spareCapacity.dryRun) }}
-{{- $announces := or .Values.controller.events.enabled .Values.controller.learn.enabled }}
+{{- $announces := or (.Values.controller.events).enabled (.Values.controller.learn).enabled }}
 {{- if include "podfit.controllerEnabled" . }}
 {{- $name := printf "%s-controller" (include "podfit.fullname" .) }}
 {{- $labels := print (include "podfit.labels" .) "\napp.kubernetes.io/component: controller" -}}
@@ -60,20 +60,20 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
   {{- end }}
-  {{- if .Values.controller.learn.enabled }}
+  {{- if (.Values.controller.learn).enabled }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: [podfit.io]
     resources: [usagehistories]
     verbs: [get, list, watch, create, update, delete]
-  {{- if not .Values.controller.prometheus.url }}
+  {{- if not (.Values.controller.prometheus).url }}
   - apiGroups: [metrics.k8s.io]
     resources: [pods]
     verbs: [list]
   {{- end }}
   {{- end }}
-  {{- if or $resizing .Values.controller.account.enabled .Values.controller.events.enabled }}
+  {{- if or $resizing (.Values.controller.account).enabled (.Values.controller.events).enabled }}
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

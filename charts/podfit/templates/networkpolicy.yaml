@@ -22,7 +22,7 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - port: {{ . }}
         {{- end }}
-{{- if and .Values.controller.learn.enabled .Values.controller.prometheus.url }}
+{{- if and (.Values.controller.learn).enabled (.Values.controller.prometheus).url }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

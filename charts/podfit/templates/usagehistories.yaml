@@ -1,4 +1,4 @@
-{{- if .Values.controller.learn.enabled }}
+{{- if (.Values.controller.learn).enabled }}
 {{- $name := include "podfit.fullname" . -}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

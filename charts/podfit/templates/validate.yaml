@@ -12,11 +12,14 @@
 {{- if has .check.probeNamespace (list "kube-system" $.Release.Namespace) }}
 {{- fail (printf "check.probeNamespace: podfit never sizes pods in %s" .check.probeNamespace) }}
 {{- end }}
-{{- if and (include "podfit.resizing" $) (not .controller.learn.enabled) }}
+{{- if and (include "podfit.resizing" $) (not (.controller.learn).enabled) }}
 {{- fail "controller.resize.enabled needs controller.learn.enabled, which keeps the usage histories" }}
 {{- end }}
-{{- if and .controller.prometheus.headers .controller.prometheus.headersSecret }}
-{{- fail "give controller.prometheus.headers or headersSecret, but not both" }}
+{{- if and (.controller.prometheus).headers (.controller.prometheus).headersSecret }}
+{{- fail "give controller.prometheus.headers or headersSecret, but not both; to drop earlier headers, use --reset-then-reuse-values --set controller.prometheus.headers=null" }}
+{{- end }}
+{{- if and (.controller.prometheus).labels (not (.controller.prometheus).url) }}
+{{- fail "controller.prometheus.labels needs controller.prometheus.url" }}
 {{- end }}
 {{- /* `helm upgrade --reuse-values` brings the former default along. */}}
 {{- if ne (.controller.spareCapacity.interval | default "15s") "15s" }}
