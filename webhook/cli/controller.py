@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from policies.core.model.selectors import parse_selector
 from policies.core.model.times import read_duration
@@ -91,8 +92,11 @@ def controller(**values: Any) -> None:
         raise click.UsageError("--prometheus and --learn-unlabelled go with --learn")
     if flags.resize and not flags.learn:
         raise click.UsageError("--resize needs --learn, which keeps the usage histories")
-    if (flags.resize_dry_run or flags.config) and not flags.resize:
-        raise click.UsageError("--resize-dry-run and --config go with --resize")
+    source_of = click.get_current_context().get_parameter_source
+    # A variable such as PODFIT_CONFIG may be meant for `podfit serve`.
+    for name in ("resize_dry_run", "config", "namespace_selector"):
+        if source_of(name) is ParameterSource.COMMANDLINE and not flags.resize:
+            raise click.UsageError(f"--{name.replace('_', '-')} goes with --resize")
     if not any(values[flag[2:].replace("-", "_")] for flag in _JOBS):
         raise click.UsageError(f"no job is turned on: give one or more of {', '.join(_JOBS)}")
     if flags.admit_threshold > flags.reclaim_threshold:

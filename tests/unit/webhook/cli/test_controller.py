@@ -1,4 +1,5 @@
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -15,6 +16,8 @@ SPARE = "--spare-capacity"
     [
         ([], "give one or more of --startup-boost, --spare-capacity"),
         (["--startup-boost", "--spare-dry-run"], "--spare-dry-run goes with --spare-capacity"),
+        (["--learn", "--namespace-selector=a=b"], "--namespace-selector goes with --resize"),
+        (["--learn", "--config=a.yaml"], "--config goes with --resize"),
         ([SPARE, "--admit-threshold=75"], "'75' is not a number above 0, up to 1"),
         ([SPARE, "--admit-threshold=0.95"], "0.95 is above --reclaim-threshold 0.9"),
         ([SPARE, "--max-overallocation=nan"], "'nan' is not a number above 0"),
@@ -97,3 +100,11 @@ def test_the_chart_refuses_thresholds_that_would_evict_what_they_admit():
     values = {"controller": {"spareCapacity": ON | {"admitThreshold": "0.95"}}}
 
     assert "admitThreshold is above reclaimThreshold" in template(values=values).stderr
+
+
+def test_a_config_in_the_environment_does_not_stop_a_job_that_needs_none(monkeypatch):
+    monkeypatch.setattr("webhook.controller.start.run_controller", started := Mock())
+
+    result = CliRunner().invoke(controller, ["--startup-boost"], env={"PODFIT_CONFIG": "a.yaml"})
+
+    assert (result.exit_code, started.call_count) == (0, 1)
