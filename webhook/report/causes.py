@@ -25,7 +25,7 @@ MARGIN = Cause(
 LEFT_OUT = Cause(
     "left-out",
     "Left out of sizing",
-    "Remove what exempts them. kube-system and podfit stay out.",
+    "Remove what exempts them, or turns right-size off. kube-system and podfit stay out.",
     r"left as written|is skipped|skip-containers",
 )
 POD_ITSELF = Cause(

@@ -163,9 +163,11 @@ def test_a_name_that_looks_like_a_value_stays_text(tmp_path, name):
 def test_a_request_that_is_held_back_does_not_pass_for_right(tmp_path, monkeypatch, why, cause):
     fits = workload("fits", cpu=1000)
     held = workload("held")._replace(requests=[fits.requests[0]._replace(why=why)])
+    turned_off = workload("off")._replace(requests=[fits.requests[0]._replace(why="")])
+    groups = {Group("a"): [fits, held, turned_off]}
     survey = Mock(warnings=list, usage=Mock(sources=lambda: "Prometheus"))
     monkeypatch.setattr(SurveyOptions, "start", lambda *_: survey)
-    monkeypatch.setattr("webhook.cli.export.run.plan_export", lambda *_: {Group("a"): [fits, held]})
+    monkeypatch.setattr("webhook.cli.export.run.plan_export", lambda *_: groups)
 
     said = flat(run("export", tmp_path).stdout)
 
