@@ -1,6 +1,7 @@
 """The real HPA controller, over pods that no kubelet runs and that share a load."""
 
 import re
+import time
 from datetime import UTC, datetime
 
 from tests.controller.metrics_api import ROOT, MetricsApi
@@ -45,7 +46,13 @@ class Autoscaling(MetricsApi):
             assert replicas == status.get("currentReplicas")
             return seen == _spelt(self._loads[namespace] // replicas) and replicas
 
-        return eventually(settled, seconds=90)
+        def lasting():
+            # For a moment the HPA may count new pods as idle, as it has not seen them Ready.
+            first = settled()
+            time.sleep(1)
+            return first == settled() and first
+
+        return eventually(lasting, seconds=90)
 
     def _answer(self, path):
         match = re.fullmatch(f"{ROOT}/namespaces/(.+)/pods", path)
