@@ -18,7 +18,7 @@ from policies.core.model.autoscalers import (
 )
 from policies.core.model.lookups import Key, Providers
 from policies.core.model.pod import Json
-from policies.core.model.pod_sets import ALL_POD_SETS, POD_SET_KINDS, POD_SETS, PodSet, read_pod_set
+from policies.core.model.pod_sets import POD_SET_KINDS, POD_SETS, PodSet, read_pod_set
 from policies.core.model.workload import Workload
 from policies.right_size import stored
 from policies.right_size.learned import read_learned
@@ -93,7 +93,7 @@ def _pod_sets(kind: str) -> OptionalKind:
         f"/apis/apps/v1/{kind.lower()}s",
         partial(read_pod_set, kind=kind),
         POD_SETS,
-        lambda: _KeyedIndex[PodSet](lambda _: [ALL_POD_SETS.name]),
+        lambda: _KeyedIndex[PodSet](lambda each: each.keys),
         lambda _key: [PodSet(Workload(kind, ""), is_known=False)],
     )
 
@@ -115,11 +115,13 @@ def providers_of(indexes: Mapping[str, Index], is_known: Callable[[str], bool]) 
     """From indexes by kind. Each answers with a tuple of the values that match, if any."""
     kinds = [each for each in MANIFEST_KINDS if each.kind in indexes]
 
-    def provide(namespace: str, key: Key[Any]) -> tuple[Any, ...]:
-        found: list[Any] = []
-        for kind, _, _, lookup, _, assume in kinds:
-            if lookup == key.kind:
-                found += indexes[kind].find(namespace, key) if is_known(kind) else assume(key)
-        return tuple(found)
+    def provide(own: Sequence[OptionalKind], namespace: str, key: Key[Any]) -> tuple[Any, ...]:
+        found: tuple[Any, ...] = ()
+        for kind, _, _, _, _, assume in own:
+            found += tuple(indexes[kind].find(namespace, key) if is_known(kind) else assume(key))
+        return found
 
-    return {each.lookup: provide for each in kinds}
+    return {
+        lookup: partial(provide, [each for each in kinds if each.lookup == lookup])
+        for lookup in {each.lookup for each in kinds}
+    }

@@ -13,7 +13,7 @@ from policies.core.guard.owners import autoscalers_of
 from policies.core.model.autoscalers import Autoscaler
 from policies.core.model.lookups import Lookups
 from policies.core.model.pod import Container
-from policies.core.model.pod_sets import ALL_POD_SETS
+from policies.core.model.pod_sets import PodSets
 from policies.core.model.quantity import CPU, LARGEST_EXACT, MEMORY
 from policies.core.model.resources import Field
 from policies.core.model.spare import is_opportunistic
@@ -106,10 +106,8 @@ class _Judgement:
     def target(self) -> Target:
         if not (self._settings.policies or self._stored.applied):
             return Target()
-        pod_sets = self._lookups.get(ALL_POD_SETS) or ()
-        if not all(each.is_known for each in self._autoscalers) or not all(
-            each.is_known for each in pod_sets
-        ):
+        unlisted = PodSets(self._around.namespace, self._around.providers).unlisted_kinds()
+        if unlisted or not all(each.is_known for each in self._autoscalers):
             return Target()
         aims = list(self._aims())
         if not aims or self._outcome.failures:

@@ -7,7 +7,7 @@ from policies.core.guard.reach import by_selector, from_above, other_pods_counte
 from policies.core.model.autoscalers import AUTOSCALERS, Autoscaler, autoscalers_key
 from policies.core.model.lookups import Key
 from policies.core.model.pod import Pod
-from policies.core.model.pod_sets import ALL_POD_SETS, POD_SETS
+from policies.core.model.pod_sets import PodSets
 from policies.core.model.resources import Field
 from policies.core.model.workload import controller_of, owner_of
 from policies.core.systems import origin_of
@@ -17,15 +17,13 @@ from policies.core.systems.kubernetes import Kubernetes
 
 def autoscalers_of(pod: Pod, around: Surroundings) -> list[Autoscaler]:
     """Sorted, so that no reason depends on the order of reading."""
-    provide, provide_sets = around.providers.get(AUTOSCALERS), around.providers.get(POD_SETS)
-    if provide is None:
+    if (provide := around.providers.get(AUTOSCALERS)) is None:
         return []
 
     def find(key: Key[Sequence[Autoscaler]]) -> Sequence[Autoscaler]:
         return provide(around.namespace, key) or ()
 
-    owner = owner_of(pod)
-    sets = provide_sets(around.namespace, ALL_POD_SETS) if provide_sets else ()
+    owner, sets = owner_of(pod), PodSets(around.namespace, around.providers)
     own = find(autoscalers_key(owner))
     if own and not (isinstance(origin_of(pod)[0], Kubernetes | Knative) and controller_of(pod)):
         # No autoscaler can aim at a bare pod or at a CI system's job, so none is assumed.
