@@ -1,6 +1,7 @@
 """From what a pod's containers need to the requests that they get."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from policies import (
     CPU,
@@ -54,7 +55,7 @@ class Sizer:
         )
 
     def need(self, container: Container) -> Need:
-        return self._found(container) or Need()
+        return self._needs[container.name] or Need()
 
     @property
     def _unit(self) -> int:
@@ -67,9 +68,13 @@ class Sizer:
         by_the_day = is_service(self.pod) and container.role != "init"
         return Subject(container.name, self.resource, by_the_day)
 
-    def _found(self, container: Container) -> Need | None:
-        written = self.context.written.by_name[container.name].request(self.resource)
-        return self.learned.need(self._subject(container), written)
+    @cached_property
+    def _needs(self) -> dict[str, Need | None]:
+        written = self.context.written.by_name
+        return {
+            c.name: self.learned.need(self._subject(c), written[c.name].request(self.resource))
+            for c in self.pod.containers
+        }
 
     def asked(self, container: Container) -> int:
         """The written request, or more if an earlier policy set that, or if it is only a share."""
@@ -84,7 +89,7 @@ class Sizer:
 
     def _from_evidence(self, container: Container) -> Choice:
         subject, enough = self._subject(container), self._enough(container)
-        if (need := self._found(container)) is None:
+        if (need := self._needs[container.name]) is None:
             return Choice(None, _ROSE if subject in self.learned.needs else UNMEASURED)
         if need.measured < enough:
             needed = _count(enough, subject.service)
@@ -135,6 +140,8 @@ class Sizer:
         choice = choice.at_least(least, f"right-size.{name}-min applies")
         bound = self._for_start_up if name == CPU else self._for_memory
         choice = bound(container, choice).at_most(self._most, f"right-size.{name}-max applies")
+        if settings.max_cut == 100:
+            return choice
         kept = scale_up(asked, 1 - settings.max_cut / 100, name)
         return choice.at_least(kept, f"right-size.max-cut is {format_number(settings.max_cut)}%")
 

@@ -1,6 +1,7 @@
 """The options of the commands that survey a cluster's running pods."""
 
 import functools
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -49,6 +50,7 @@ class SurveyOptions:
         from webhook.preview.survey import Survey
         from webhook.preview.trial import Trial
 
+        gc.set_threshold(50_000)  # At the default, collections take a sixth of a large survey.
         engine, api = load_engine(self.config), Api(self.kubeconfig, self.context)
         installed = read_installed(api, engine, keep_config=self.config is not None)
         trial = Trial(installed.engine, self.profile, self.settings, right_size)

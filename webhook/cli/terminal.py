@@ -145,5 +145,4 @@ def complain(message: str) -> None:
 
 def print_json(report: object) -> None:
     # In ASCII, so that no control character reaches a terminal.
-    json.dump(report, sys.stdout, indent=2)
-    click.echo()
+    click.echo(json.dumps(report, indent=2))

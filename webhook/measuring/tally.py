@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
 
 from policies.core.model.capacity import Capacity, in_mib
 from policies.right_size.estimator import CPU_SHARE, percentile
@@ -43,7 +44,7 @@ class _Replica:
         self.last_at = max(self.last_at, at)
 
     def use(self) -> ReplicaUse:
-        counted = [each for each in enumerate(self.counts) if each[1]]
+        counted = list(compress(enumerate(self.counts), self.counts))
         cpu = math.ceil(_BUCKET_GROWTH ** percentile(counted, CPU_SHARE)) if counted else None
         return ReplicaUse(self.seconds, self.peak, cpu, start=self.start)
 
