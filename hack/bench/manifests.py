@@ -1,7 +1,7 @@
 """Objects of the shape and weight that real clusters have, with seeded sizes."""
 
 from tests.support.builders import container, node, pod
-from tests.support.commands import autoscaler
+from tests.support.commands import autoscaler, controller
 
 RATIO = 4
 _TEKTON_VOLUMES = ("scripts", "bin", "workspace", "home", "results", "steps", "artifacts")
@@ -42,8 +42,8 @@ def namespace(name, labels):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
-def autoscalers(deployment):
-    """A horizontal one on CPU, and a vertical one on memory requests."""
+def autoscaled(deployment):
+    """A Deployment, with a horizontal autoscaler on CPU and a vertical one on memory requests."""
     policy = {
         "containerName": "*",
         "controlledResources": ["memory"],
@@ -62,7 +62,7 @@ def autoscalers(deployment):
         },
         "status": {"recommendation": {"containerRecommendations": recommendations}},
     }
-    return autoscaler(deployment), vertical
+    return controller(pod(container("app")), name=deployment), autoscaler(deployment), vertical
 
 
 def tekton_pod(random, steps=20):

@@ -7,7 +7,7 @@ from random import Random
 
 from hack.bench.client import Endpoint, api_endpoint
 from hack.bench.contenders import wait_until_listening
-from hack.bench.manifests import autoscalers, cloud_node, namespace, service_pod
+from hack.bench.manifests import autoscaled, cloud_node, namespace, service_pod
 from hack.bench.storage import named, store
 from tests.e2e.test_optional_kinds import VPA_CRD
 from tests.harness.control_plane import ControlPlane
@@ -48,8 +48,8 @@ class Population:
         return api_endpoint(self.plane)
 
     def add_autoscalers(self):
-        """One of each kind in every namespace, for a Deployment that has its namespace's name."""
-        for kind in zip(*map(autoscalers, self.namespaces), strict=True):
+        """One of each kind in every namespace, and the Deployment of the namespace's name."""
+        for kind in zip(*map(autoscaled, self.namespaces), strict=True):
             placed = zip(kind, self.namespaces, strict=True)
             store(self.plane, (named(each, name, name) for each, name in placed))
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from random import Random
 
 from hack.bench.contenders import NULL, PODFIT, RULE, Arena
-from hack.bench.manifests import autoscalers, service_pod
+from hack.bench.manifests import autoscaled, service_pod
 from hack.bench.population import Population
 from hack.bench.report import MOST_TIMES_NULL, has_patch, one_column, p99_ms
 from tests.harness.processes import memory_mib
 
 _REVIEWS_PER_SECOND = 200
-_WATCHED = 7
+_WATCHED = 9
 _NICENESS = 10
 # Makes the version of every watched kind an old one.
 _ANY_WRITE = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "any-"}}
@@ -61,7 +61,7 @@ async def _added_time(cluster, seconds):
     kube, random = cluster.plane.kube, Random(1)
     with Arena(cluster.plane) as arena:
         cluster.podfit.register(kube)
-        arena.add(PODFIT, kube.namespace(RULE, *autoscalers("shop")))
+        arena.add(PODFIT, kube.namespace(RULE, *autoscaled("shop")))
         added = await arena.added_ms(lambda: service_pod(random), seconds)
     return added[PODFIT] / added[NULL]
 
