@@ -210,7 +210,10 @@ def test_a_tenant_sees_their_contexts_namespace_and_what_is_left_out(kube, contr
     assert "you may not read namespaces, limitranges, resourcequotas, nodes" in text
     assert "nothing that depends on a HorizontalPodAutoscaler counts as saved" in text
     assert "verticalpodautoscaler" not in text.lower()
-    assert "forbidden" in run("audit", "--kubeconfig", path, "-A").stderr
+    refusal = flat(run("audit", "--kubeconfig", path, "-A").stderr)
+    assert "forbidden" in refusal
+    assert "name the namespaces that you may read with -n" in refusal
+    assert "--selector is not a" in run("audit", "--kubeconfig", path, "-l", "app: web").stderr
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """A cluster as a command reads it: the surroundings once, then the pods page by page."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from http import HTTPStatus
 
 from policies.core.apiserver.surroundings import Surroundings
 from policies.core.model.lookups import Key
@@ -11,7 +11,7 @@ from policies.core.model.parsing import UnreadableError
 from policies.core.model.pod import Json
 from policies.core.systems.tekton import TASK_RUN
 from policies.right_size import stored
-from webhook.cluster.api import Api
+from webhook.cluster.api import Api, ApiError
 from webhook.cluster.reader import PATHS, ClusterReader, read_all, within
 from webhook.cluster.static import StaticSource
 from webhook.runtime.errors import UserError
@@ -61,15 +61,25 @@ class Snapshot:
         self, visit: Callable[[Json], None], selector: str | None, progress: Progress
     ) -> None:
         """A pod for which `visit` raises UnreadableError is named in the warnings."""
-        # With a field selector for the phase, the API server would not say how many remain.
-        paths = [within(each, "/api/v1/pods") for each in self.namespaces or [""]]
-        lists = (read_all(self.cluster.api, path, selector, progress) for path in paths)
-        for manifest in chain.from_iterable(lists):
+        for manifest in self._pods(selector, progress):
             try:
                 visit(manifest)
             except UnreadableError as error:
                 name = "{namespace}/{name}".format_map(manifest["metadata"])
                 self._warnings[f"Pod {name} is left out: {error}"] = None
+
+    def _pods(self, selector: str | None, progress: Progress) -> Iterator[Json]:
+        # With a field selector for the phase, the API server would not say how many remain.
+        paths = [within(each, "/api/v1/pods") for each in self.namespaces or [""]]
+        try:
+            for path in paths:
+                yield from read_all(self.cluster.api, path, selector, progress)
+        except ApiError as error:
+            if error.status == HTTPStatus.FORBIDDEN and not self.namespaces:
+                raise UserError(f"{error}; name the namespaces that you may read with -n") from None
+            if error.status == HTTPStatus.BAD_REQUEST and selector:
+                raise UserError(f"--selector is not a label selector: {error}") from None
+            raise
 
     def warnings(self) -> list[str]:
         return [*self._warnings, *self.cluster.warnings()]
