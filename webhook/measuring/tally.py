@@ -44,7 +44,7 @@ class _Replica:
         self.last_at = max(self.last_at, at)
 
     def use(self) -> ReplicaUse:
-        counted = list(compress(enumerate(self.counts), self.counts))
+        counted = [(each, self.counts[each]) for each in compress(range(_BUCKETS), self.counts)]
         cpu = math.ceil(_BUCKET_GROWTH ** percentile(counted, CPU_SHARE)) if counted else None
         return ReplicaUse(self.seconds, self.peak, cpu, start=self.start)
 
