@@ -162,8 +162,9 @@ controller:
     requests:
       cpu: 100m
       memory: 128Mi
+    # Learning from 50,000 pods takes about half of this.
     limits:
-      memory: 256Mi
+      memory: 512Mi
   adminPort: 8080
 
 # These two need the Prometheus Operator. The labels are those that your Prometheus selects by.
