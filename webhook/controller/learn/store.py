@@ -49,16 +49,18 @@ class HistoryStore(Job):
         self._api, self._lease, self._events = shared.api, shared.lease, shared.events
         self.catalogue = catalogue
         catalogue.watch.on_change = self._note_change
-        self._harm, self._runs, self._days = self._backlogs = Backlog(), Backlog(), Backlog()
+        self._harm, self._runs, self._days = Backlog(), Backlog(), Backlog()
+        # Harm that could not be written waits here for the next sweep, and holds up no other write.
+        self._stalled = Backlog()
+        self._backlogs = self._harm, self._runs, self._days, self._stalled
         self._turn = 0
         self._full: set[str] = set()
         self._next_sweep = -math.inf
 
     def add(self, update: Update, *, urgent: bool) -> None:
         """Any thread may call this."""
-        backlog = self._harm if update.harm else self._runs if urgent else self._days
-        if (update.observations or update.harm) and not backlog.put(update):
-            self._refuse(update)
+        if update.observations or update.harm:
+            self._queue(update, self._harm if update.harm else self._runs if urgent else self._days)
 
     def stand_by(self) -> None:
         metrics.LEARN_HISTORIES.set(0)
@@ -71,7 +73,8 @@ class HistoryStore(Job):
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
             self._sweep(self._api.now())
         self._turn = (self._turn + 1) % (_RUNS_PER_DAY_WRITE + 1)
-        for backlog in self._backlogs if self._turn else (self._harm, self._days, self._runs):
+        others = (self._runs, self._days) if self._turn else (self._days, self._runs)
+        for backlog in (self._harm, *others):
             if update := backlog.take():
                 self._try(update, backlog)
                 break
@@ -86,7 +89,9 @@ class HistoryStore(Job):
                 backlog.discard(namespace, name)
 
     def _sweep(self, now: float) -> None:
-        """Queue idle histories for deletion, and name the namespaces that are full."""
+        """Queue stalled harm again and idle histories for deletion, and name full namespaces."""
+        while update := self._stalled.take():
+            self._queue(update, self._harm)
         for namespace, names in list(self.catalogue.names.items()):
             if not names:
                 del self.catalogue.names[namespace]
@@ -97,6 +102,10 @@ class HistoryStore(Job):
         for namespace in list(full):
             about = fields(namespace=namespace, limit=MAX_PER_NAMESPACE)
             log.warning("a namespace has all the usage histories that it may have", extra=about)
+
+    def _queue(self, update: Update, backlog: Backlog) -> None:
+        if not backlog.put(update):
+            self._refuse(update)
 
     def _refuse(self, update: Update) -> None:
         self._full.add(update.namespace)
@@ -109,19 +118,20 @@ class HistoryStore(Job):
             else:
                 self._delete_if_expired(update)
         except LeaseLostError:
-            backlog.put(update)
+            self._queue(update, backlog)
             raise
         except ApiError as error:
             update.failing_since = min(update.failing_since, time.monotonic())
             status = error.status or HTTPStatus.SERVICE_UNAVAILABLE
             passing = status in (CONFLICT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
             if passing and time.monotonic() < update.failing_since + _RETRY_SECONDS:
-                backlog.put(update)
-            elif passing and update.harm and time.monotonic() < update.failing_since + DAY:
-                # Nothing would notice this harm again. In this queue it holds up no other write.
-                self._days.put(update)
+                self._queue(update, backlog)
+                return
+            # Nothing would notice this harm again.
+            if passing and update.harm and time.monotonic() < update.failing_since + DAY:
+                self._queue(update, self._stalled)
             # A namespace that is being deleted takes no new objects, and needs no history.
-            elif status != NOT_FOUND and "is being terminated" not in str(error):
+            if status != NOT_FOUND and "is being terminated" not in str(error):
                 about = {"namespace": update.namespace, "history": update.name}
                 metrics.note_failure("learn", "cannot write a usage history", error, **about)
 

@@ -80,16 +80,20 @@ def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(outage_seconds,
     assert server.runs() == stored
 
 
-def test_harm_outlasts_a_long_outage(server):
+def test_harm_outlasts_a_long_outage_and_is_written_ahead_of_a_full_backlog(server, caplog):
     harm = Harm(cause="oom-kill", at=NOW, pod="a", container="app")
     server.failing = True
     server.run("Job/report", harm={harm: "a"})
-    while server.time < NOW + 3700:
-        server.failing = server.time < NOW + 3600
+    day = Observation(Subject("app", "memory", True), None, 0, Measurement(NOW, "day", 60, 100))
+    for workload in (f"Deployment/{number}" for number in range(2000)):
+        server.store.add(Update("team", history_name(workload), workload, [day]), urgent=False)
+    while server.time < NOW + 600 + 61:
+        server.failing = server.time < NOW + 600
         server.store.step()
-        server.time += 10
+        server.time += 1
 
-    assert [each["spec"]["harm"] for each in server.objects.values()] == [[harm.as_json()]]
+    assert server.objects[history_name("Job/report")]["spec"]["harm"] == [harm.as_json()]
+    assert caplog.messages.count("cannot write a usage history") == 8
 
 
 def test_names_that_occur_once_never_keep_a_cron_job_from_being_learned(server):
