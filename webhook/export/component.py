@@ -54,10 +54,10 @@ def components_of(
             apart = folder / each.namespace
             has_namesake = len(namespaces_of[each.owner] & reached) > 1
             was_apart = directory.has(apart / _patch_name(each))
-            component = apart if has_namesake or was_apart else folder
             origin = f"the {each.owner.kind} with the UID {each.uid}, in {each.namespace}"
-            directory.set_origin(component / _patch_name(each), origin)
-            yield component, each
+            for component in (folder, apart):
+                directory.add_origin(component / _patch_name(each), origin)
+            yield apart if has_namesake or was_apart else folder, each
 
 
 def add_component(directory: ExportDirectory, folder: Path) -> None:

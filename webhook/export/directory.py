@@ -35,7 +35,7 @@ class ExportDirectory:
         self._root = root
         self._documents: dict[Path, _YamlFile] = {}
         self._texts: dict[Path, str] = {}
-        self._origins: dict[Path, str] = {}
+        self._origins: dict[Path, list[str]] = {}
 
     def has(self, path: Path) -> bool:
         return (self._root / path).exists()
@@ -57,9 +57,9 @@ class ExportDirectory:
         except (AttributeError, KeyError, TypeError, QuantityError):
             raise self._refusal(path, "no longer has the shape that podfit gave it") from None
 
-    def set_origin(self, path: Path, origin: str) -> None:
-        """If the file changes, it must not hold sizes that were measured on anything else."""
-        self._origins[path] = f"{_ORIGIN}{origin}."
+    def add_origin(self, path: Path, origin: str) -> None:
+        """The file may change only if its sizes were measured on one of its origins."""
+        self._origins.setdefault(path, []).append(f"{_ORIGIN}{origin}.")
 
     def set_section(self, path: Path, markdown: str) -> None:
         """Replaces podfit's part of a Markdown file, and keeps what stands before and after."""
@@ -92,8 +92,8 @@ class ExportDirectory:
                 draft.unlink(missing_ok=True)
 
     def _with_origin(self, path: Path, comments: list[str]) -> list[str]:
-        origin = self._origins.get(path)
-        if origin is None or origin in map(str.rstrip, comments):
+        origins = self._origins.get(path)
+        if origins is None or any(line.rstrip() in origins for line in comments):
             return comments
         if any(line.startswith(_ORIGIN) for line in comments):
             raise UserError(
@@ -103,7 +103,7 @@ class ExportDirectory:
                 f"'{_ORIGIN}...'"
             )
         after_header = comments.index(_HEADER) + 1
-        return [*comments[:after_header], origin, *comments[after_header:]]
+        return [*comments[:after_header], *origins, *comments[after_header:]]
 
     def _read(self, path: Path) -> str | None:
         if not self.has(path):

@@ -89,7 +89,7 @@ _BY_REASON = (
     Cause(
         "harm",
         "Rolled back after harm",
-        "Find out what happened, under On call. The roll-back ends by itself.",
+        "The report says what happened, under On call. The roll-back ends by itself.",
         r"back at its written request|ran out of memory",
     ),
     HPA,

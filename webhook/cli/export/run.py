@@ -52,8 +52,7 @@ def _print_held(workloads: Iterable[ExportedWorkload]) -> None:
     for workload in (each for each in workloads if not each.left_out):
         for request in workload.requests:
             cause = cause_of(request.why)
-            is_kept = request.old and request.why and not request.changes
-            if is_kept and cause not in (MARGIN, OTHER):
+            if request.why and not request.changes and cause not in (MARGIN, OTHER):
                 held[f"{cause.title}. {cause.step}"].add((workload.namespace, workload.owner.name))
     say_causes("Held back: ", held)
 

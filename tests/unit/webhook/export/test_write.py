@@ -84,6 +84,16 @@ def test_a_namesake_from_another_cluster_does_not_replace_a_patchs_sizes(tmp_pat
     assert "200m" not in patch.read_text()
 
 
+def test_namesakes_from_another_cluster_do_not_take_back_a_patchs_cut(tmp_path):
+    write(tmp_path, workload())
+    before = files(tmp_path)
+
+    with pytest.raises(UserError, match="another UID"):
+        write(tmp_path, in_namespace("prod", cpu=1000), in_namespace("test", cpu=1000))
+
+    assert files(tmp_path) == before
+
+
 def test_any_name_gets_a_folder_of_its_own_inside_the_directory(tmp_path):
     names = "..", "../up", "a/b", "a-b", "Shop", "shop", "(none)", "x" * 300
 
@@ -154,15 +164,18 @@ def test_a_name_that_looks_like_a_value_stays_text(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("why", "cause"),
+    ("old", "why", "cause"),
     [
-        (UNMEASURED, "Not measured for long enough"),
-        ("the pod would no longer be Guaranteed", "Guaranteed pods"),
+        (1000, UNMEASURED, "Not measured for long enough"),
+        (None, UNMEASURED, "Not measured for long enough"),
+        (1000, "the pod would no longer be Guaranteed", "Guaranteed pods"),
     ],
 )
-def test_a_request_that_is_held_back_does_not_pass_for_right(tmp_path, monkeypatch, why, cause):
+def test_a_held_back_request_does_not_pass_for_right(tmp_path, monkeypatch, old, why, cause):
     fits = workload("fits", cpu=1000)
-    held = workload("held")._replace(requests=[fits.requests[0]._replace(why=why)])
+    held = workload("held")._replace(
+        requests=[fits.requests[0]._replace(old=old, new=old, why=why)]
+    )
     turned_off = workload("off")._replace(requests=[fits.requests[0]._replace(why="")])
     groups = {Group("a"): [fits, held, turned_off]}
     survey = Mock(warnings=list, usage=Mock(sources=lambda: "Prometheus"))
