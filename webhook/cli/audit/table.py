@@ -168,7 +168,7 @@ def _totals(audit: Audit, prices: Prices | None) -> Iterator[tuple[str, str]]:
         )
     if any(total.unclaimed):
         why = "autoscalers would use up the rest with more replicas"
-        claimed = _difference(total.would_save) if total.would_save else "nothing"
+        claimed = _difference(total.would_save) if any(total.would_save) else "nothing"
         yield "Claimed:", f"{claimed}, as {why}"
     if any(total.raised):
         yield "Cuts:", _difference(total.cut) if any(total.cut) else "none"

@@ -9,7 +9,7 @@ from policies.core.engine.review import Engine
 from policies.core.model.times import DAY
 from policies.right_size.stored import Harm
 from tests.support.builders import container, pod
-from tests.support.commands import flat, namespace
+from tests.support.commands import autoscaler, flat, namespace
 from tests.support.lifetimes import on_node, status_of
 from tests.support.offline import registry
 from tests.support.usage import history_of
@@ -25,19 +25,30 @@ from webhook.preview.trial import Trial
 STORED = {"namespace": "team", "creationTimestamp": "2026-01-01T00:00:00Z"}
 
 
-def service(name):
-    manifest = on_node(pod(container("app", "2", "4Gi")))
+def service(name, cpu="2", memory="4Gi"):
+    manifest = on_node(pod(container("app", cpu, memory)))
     metadata = STORED | {"name": name, "uid": name}
     return manifest | {"metadata": metadata, "status": status_of(manifest, 1, ready=1)}
 
 
+def replica_of(name, cpu, memory):
+    manifest = service(name, cpu, memory)
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{name}-bcdfg", "uid": name}
+    manifest["metadata"] |= {
+        "labels": {"app": name, "pod-template-hash": "bcdfg"},
+        "ownerReferences": [owner | {"controller": True}],
+    }
+    return manifest
+
+
 @pytest.fixture
 def audited(monkeypatch, capsys):
-    def audit(pods, history, right_size="true"):
-        history["metadata"] |= STORED
+    def audit(pods, *objects, labels=None):
+        for each in objects:
+            each["metadata"] |= STORED
         reader = Mock(version=(1, 34), forbidden={}, unknown={}, warnings=list)
-        labels = {"mode": "audit", "right-size": right_size}
-        reader.surroundings.return_value = [namespace(**labels), history]
+        labels = {"mode": "audit", "right-size": "true"} | (labels or {})
+        reader.surroundings.return_value = [namespace(**labels), *objects]
         monkeypatch.setattr(snapshot, "ClusterReader", lambda _: reader)
         monkeypatch.setattr(snapshot, "read_all", lambda *_: pods)
         monkeypatch.setattr(usage, "find_prometheus", lambda *_: None)
@@ -59,7 +70,7 @@ def test_a_roll_back_is_named_while_it_withholds_a_cut(audited, days_ago, right_
     harm = Harm(cause="restarts", at=at, pod="web", container="app", service=True)
     history = history_of(service("web"), {"app": (200, 200)}, harm=[harm])
 
-    text = audited([service("web")], history, right_size)
+    text = audited([service("web")], history, labels={"right-size": right_size})
 
     assert ("its workload is rolled back" in text) == named
     assert ("says what happened team: web" in text) == named
@@ -71,3 +82,12 @@ def test_prometheus_is_suggested_for_workloads_that_have_no_history(audited, nam
 
     assert "controller.resize.enabled resizes 1 running pod with no restart" in text
     assert ("add --prometheus URL" in text) == hinted
+
+
+def test_a_net_raise_is_claimed_beside_a_cut_that_an_autoscaler_would_use_up(audited):
+    web, api = replica_of("web", "2", "256Mi"), replica_of("api", "100m", "256Mi")
+    histories = history_of(web, {"app": (200, 200)}), history_of(api, {"app": (900, 2000)})
+
+    text = audited([web, api], *histories, autoscaler(), labels={"keep-autoscaled": "false"})
+
+    assert "Claimed: 0.85 cores more and 1.95 GiB more, as autoscalers" in text
