@@ -5,6 +5,7 @@ differs between runtimes, so it is compared with that of a container that podfit
 """
 
 import contextlib
+import time
 
 import pytest
 
@@ -63,6 +64,17 @@ def cpu_share(first, second):
     return own / (own + other)
 
 
+def wait_for_an_offer(kube):
+    """A pod that is already waiting can bind before the kubelet has seen the offer, and fail."""
+
+    def offers():
+        nodes = kube.get("/api/v1/nodes")["items"]
+        return {each["status"]["allocatable"].get("podfit.io/spare-cpu", "0") for each in nodes}
+
+    patiently(lambda: offers() - {"0"})
+    time.sleep(2)
+
+
 # This test comes first, because it has to wait until a node is idle enough to make an offer.
 def test_an_opportunistic_pod_yields_to_a_regular_one_and_is_evicted_under_its_load(kube):
     if not kube.request("GET", "/apis/metrics.k8s.io/v1beta1").ok:
@@ -72,6 +84,7 @@ def test_an_opportunistic_pod_yields_to_a_regular_one_and_is_evicted_under_its_l
     batch = pod(worker, terminationGracePeriodSeconds=20)
     namespace = enforcing_namespace(kube, {"opportunistic.all": "true"}, batch)
     script = f"{REPORT}; {SPIN} & {PAUSE}; {LOAD_EVERY_CPU}"
+    wait_for_an_offer(kube)
 
     with RealPod(kube, batch, namespace) as opportunistic:
         node = opportunistic.wait_until_running()["spec"]["nodeName"]
