@@ -129,9 +129,13 @@ def test_a_raise_that_the_node_has_no_room_for_is_taken_back_and_told(kube):
     with Running(kube, GROWS, 1, sized_at_admission=True) as web:
         (before,) = web.pods()
         name = before["spec"]["nodeName"]
-        on_it = map(
-            StoredPod, kube.get("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")["items"]
-        )
+
+        def staying():
+            """A pod that is still terminating would leave room after all."""
+            found = kube.get("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")["items"]
+            return all("deletionTimestamp" not in each["metadata"] for each in found) and found
+
+        on_it = map(StoredPod, patiently(staying))
         free = parse_quantity(kube.get(f"/api/v1/nodes/{name}")["status"]["allocatable"]["memory"])
         free -= sum(
             p.held.charged("requests").get("memory", 0) for p in on_it if not p.status.finished
