@@ -10,7 +10,7 @@ from policies.core.model.times import DAY
 from policies.right_size.stored import Harm
 from tests.support.builders import container, pod
 from tests.support.commands import autoscaler, flat, namespace
-from tests.support.lifetimes import on_node, status_of
+from tests.support.lifetimes import labelled, on_node, owned_by, status_of
 from tests.support.offline import registry
 from tests.support.usage import history_of
 from webhook.accounting.arguments import Grouping
@@ -32,13 +32,8 @@ def service(name, cpu="2", memory="4Gi"):
 
 
 def replica_of(name, cpu, memory):
-    manifest = service(name, cpu, memory)
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{name}-bcdfg", "uid": name}
-    manifest["metadata"] |= {
-        "labels": {"app": name, "pod-template-hash": "bcdfg"},
-        "ownerReferences": [owner | {"controller": True}],
-    }
-    return manifest
+    owned = owned_by(service(name, cpu, memory), "ReplicaSet", f"{name}-bcdfg")
+    return labelled(owned, {"app": name, "pod-template-hash": "bcdfg"})
 
 
 @pytest.fixture
