@@ -80,7 +80,19 @@ def test_a_run_outlasts_a_short_outage_but_is_not_tried_for_ever(outage_seconds,
     assert server.runs() == stored
 
 
-def test_harm_outlasts_a_long_outage_and_is_written_ahead_of_a_full_backlog(server, caplog):
+def test_harm_outlasts_a_long_outage(server):
+    harm = Harm(cause="oom-kill", at=NOW, pod="a", container="app")
+    server.failing = True
+    server.run("Job/report", harm={harm: "a"})
+    while server.time < NOW + 3700:
+        server.failing = server.time < NOW + 3600
+        server.store.step()
+        server.time += 10
+
+    assert [each["spec"]["harm"] for each in server.objects.values()] == [[harm.as_json()]]
+
+
+def test_stalled_harm_is_reported_and_then_written_ahead_of_a_full_backlog(server, caplog):
     harm = Harm(cause="oom-kill", at=NOW, pod="a", container="app")
     server.failing = True
     server.run("Job/report", harm={harm: "a"})
