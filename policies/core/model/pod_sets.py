@@ -50,6 +50,7 @@ class PodSets:
         return [each for each in self._find(str(owner)) if each.is_known]
 
     def unlisted_kinds(self) -> list[str]:
+        """Nothing is filed under the empty name, but a stand-in answers every look-up."""
         return [each.workload.kind for each in self._find("") if not each.is_known]
 
     def selecting(self, labels: Mapping[str, str]) -> list[PodSet]:
